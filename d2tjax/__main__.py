@@ -1,0 +1,3 @@
+from d2tjax.cli.main import main
+
+main()

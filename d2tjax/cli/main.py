@@ -1,0 +1,154 @@
+"""The `d2tjax` command. Each command imports what it needs when it runs, so help is instant."""
+
+import dataclasses
+import json
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+
+import d2tjax
+from d2tjax.errors import D2TError
+
+app = typer.Typer(
+    help="Train, run and score models that turn structured data into text.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+RunPath = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.")]
+Settings = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Split = Annotated[str | None, typer.Option(help="train, valid or test (the default).")]
+Metrics = Annotated[str | None, typer.Option(help="Names with commas between: bleu,chrf.")]
+_DATA_HELP = "A corpus (e2e, e2e_cleaned, multi30k) or a CSV or JSON Lines file."
+
+
+def _print_json(result: Any, indent: int | None = 2) -> None:
+    print(json.dumps(result, indent=indent, ensure_ascii=False))
+
+
+@app.command()
+def recipes(
+    name: Annotated[str | None, typer.Argument(help="A recipe or a YAML file.")] = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the recipes, or print one with all its settings."""
+    import yaml
+
+    from d2tjax.recipes import load, summaries
+
+    if name is not None:
+        resolved = load(name, settings).model_dump(mode="json")
+        _print_json(resolved) if as_json else print(
+            yaml.safe_dump(resolved, sort_keys=False), end=""
+        )
+    elif as_json:
+        _print_json(summaries())
+    else:
+        for recipe in summaries():
+            print(f"{recipe['name']:<20}{recipe['data']:<10}{recipe['description']}")
+
+
+@app.command()
+def prepare(
+    data: Annotated[str, typer.Argument(help=_DATA_HELP)],
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Build a corpus, or check a file, and print its statistics."""
+    result = d2tjax.prepare(data, settings)
+    if as_json:
+        return _print_json(result)
+    for name, split in result["splits"].items():
+        print(
+            f"{name}: {split['inputs']:,} inputs, {split['references']:,} texts of "
+            f"{split['mean_words']} words on average and {split['max_words']} at most; "
+            f"fields: {', '.join(split['fields'])}"
+        )
+    return None
+
+
+@app.command()
+def train(
+    out: Annotated[str, typer.Option(help="The run folder. An existing run resumes.")],
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[RECIPE] [KEY=VALUE]...", help="A recipe or YAML file; settings."),
+    ] = None,
+    data: Annotated[str | None, typer.Option(help=_DATA_HELP)] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model, or resume its training."""
+    settings = list(words or [])
+    recipe = settings.pop(0) if settings and "=" not in settings[0] else None
+    run = d2tjax.train(recipe, data=data, out=out, overrides=settings)
+    stages = {name: run.folder.stage(name).read_result() for name in run.config.stages}
+    _print_json({"run": out, "stages": stages}) if as_json else print(out)
+
+
+@app.command()
+def generate(
+    run: RunPath,
+    rows: Annotated[str, typer.Argument(metavar="INPUT", help="A CSV or JSON Lines file, or -.")],
+    settings: Settings = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object per row.")] = False,
+) -> None:
+    """Print one text for each input row, in order."""
+    from d2tjax.evaluation.outputs import escape
+    from d2tjax.runtime.run import settings_of
+
+    if settings_of(run, settings).decode.texts_per_row > 1 and not as_json:
+        raise D2TError("decode.n_best and decode.samples give several texts per row; add --json")
+    loaded = d2tjax.load(run, settings)
+    for result in loaded.generate_all(rows):
+        if not as_json:
+            print(escape(result.text))
+            continue
+        candidates = [dataclasses.asdict(candidate) for candidate in result.candidates]
+        row = ({"id": result.id} if loaded.config.data.id else {}) | candidates[0]
+        if loaded.config.decode.texts_per_row > 1:
+            row["candidates"] = candidates
+        _print_json(row, indent=None)
+    loaded.log_compilation()
+
+
+@app.command()
+def evaluate(
+    run: RunPath,
+    settings: Settings = None,
+    split: Split = None,
+    metrics: Metrics = None,
+    as_json: AsJson = True,
+) -> None:
+    """Generate for a split of the run's data, and print its scores."""
+    _print_json(d2tjax.evaluate(run, split, settings, metrics))
+
+
+@app.command()
+def score(
+    outputs: Annotated[str, typer.Argument(help="One text per line, the E2E TSV, or -.")],
+    refs: Annotated[str, typer.Option(help=_DATA_HELP)],
+    settings: Settings = None,
+    split: Split = None,
+    metrics: Metrics = None,
+    as_json: AsJson = True,
+) -> None:
+    """Score a file of outputs against references."""
+    from d2tjax.evaluation.score_file import score_file
+
+    _print_json(score_file(outputs, refs, split, settings, metrics))
+
+
+def main() -> None:
+    try:
+        app()
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (D2TError, OSError) as error:
+        sys.exit(f"error: {' '.join(str(error).splitlines())}")

@@ -1,0 +1,1 @@
+"""Settings: their schema, and how recipes and overrides resolve to it."""

@@ -1,0 +1,165 @@
+"""Apply overrides to settings, and refuse those that are unknown or would do nothing."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import ValidationError
+
+from d2tjax.config import schema
+from d2tjax.config.schema import Config, Settings, Stage
+from d2tjax.errors import D2TError, suggest
+
+Tree = dict[str, Any]
+Overrides = Mapping[str, Any] | Iterable[str] | None
+S = TypeVar("S", bound=Settings)
+
+STAGE_SECTIONS = ("model", "loss", "train")
+_SEARCH_KEYS = {
+    "beam": ("beam_size", "n_best", "length_penalty", "coverage_penalty", "early_stop"),
+    "sample": ("samples", "temperature", "top_k", "top_p", "seed"),
+}
+
+
+def _keys_by_kind(slot: str) -> dict[str, set[str]]:
+    parts = get_args(schema.Model.model_fields[slot].annotation)
+    return {
+        kind: set(part.model_fields)
+        for part in parts
+        for kind in get_args(part.model_fields["kind"].annotation)
+    }
+
+
+_PART_KEYS = {slot: _keys_by_kind(slot) for slot in ("encoder", "decoder")}
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Tree:
+    """Nested settings under dotted keys."""
+    flat: Tree = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping) and value:
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def parse_overrides(overrides: Overrides) -> Tree:
+    """Dotted keys and their values, from a mapping or from `key=value` strings."""
+    if overrides is None or isinstance(overrides, Mapping):
+        return flatten(overrides or {})
+    parsed = {}
+    for item in [overrides] if isinstance(overrides, str) else overrides:
+        key, equals, text = item.partition("=")
+        if not equals or not key:
+            raise D2TError(f"expected key=value, got {item!r}")
+        try:
+            # Scalars stay text until the schema types them, so that a column may be named `no`.
+            is_yaml = text == "null" or text.startswith(("[", "{"))
+            parsed[key] = yaml.safe_load(text) if is_yaml else text
+        except yaml.YAMLError as error:
+            raise D2TError(f"{key}: cannot read the value {text!r}") from error
+    return flatten(parsed)
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
+    """`base` with dotted `changes`. A part of another kind keeps the settings that still apply."""
+    tree = dict(base)
+    # A new kind goes first, so that it never sweeps away a key that was asked for.
+    for key in sorted(changes, key=lambda key: not key.endswith(".kind")):
+        head, _, rest = key.partition(".")
+        value, section = changes[key], tree.get(head)
+        section = dict(section) if isinstance(section, Mapping) else {}
+        if rest == "kind" and (kept := _PART_KEYS.get(head, {}).get(str(value))):
+            section = {name: old for name, old in section.items() if name in kept}
+        if rest:
+            tree[head] = merge(section, {rest: value})
+        else:
+            tree[head] = section if value == {} else value
+    return tree
+
+
+def stages_of(config: Config) -> list[Stage]:
+    """The stages in order, each with its full settings."""
+    shared = config.model_dump(include=set(STAGE_SECTIONS))
+    stages = []
+    for name, changes in config.stages.items():
+        tree = merge(shared, flatten(changes.model_dump())) | {"name": name}
+        caps = [config.train.steps, validate(Stage, tree, f"stages.{name}.").train.steps]
+        cap = min(filter(None, caps), default=None)
+        stages.append(validate(Stage, merge(tree, {"train.steps": cap})))
+    return stages
+
+
+def resolve(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Config:
+    """Checked settings: `base` with dotted `changes`, each of which must have an effect."""
+    config = validate(Config, merge(base, changes))
+    idle = dict(_idle_keys(config))
+    for key in changes:
+        if key in idle:
+            raise D2TError(f"{key} would have no effect: {idle[key]}")
+    return config
+
+
+def validate(kind: type[S], tree: Mapping[str, Any], prefix: str = "") -> S:
+    """`tree` as settings, or one line about its first fault."""
+    try:
+        return kind.model_validate(tree)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        kinds = {name for table in _PART_KEYS.values() for name in table}
+        path = [str(step) for step in fault["loc"]]
+        key = ".".join(step for step in path if step not in kinds and "[" not in step)
+        if fault["type"] == "extra_forbidden":
+            key = next(iter(flatten({key: fault["input"]})))
+            message = _unknown_key(key, prefix, next((k for k in path if k in kinds), None))
+        elif fault["type"] == "value_error":
+            message = str(fault["ctx"]["error"])
+        elif fault["type"] == "missing":
+            message = f"{prefix}{key} is required"
+        else:
+            message = f"{prefix}{key}={fault['input']}: {fault['msg'][0].lower()}{fault['msg'][1:]}"
+        raise D2TError(message) from error
+
+
+def known_keys(kind: str | None = None) -> list[str]:
+    """Every key of the schema; of encoders and decoders, only those of `kind` if it is given."""
+    keys = ["seed", "init", "size", "devices"]
+    for section in (schema.Data, schema.Model, schema.Loss, schema.Train, schema.Decode):
+        keys += [f"{section.__name__.lower()}.{name}" for name in section.model_fields]
+    for slot, table in _PART_KEYS.items():
+        names = table.get(kind or "") or set().union(*table.values())
+        keys += [f"model.{slot}.{name}" for name in sorted(names)]
+    return keys
+
+
+def _unknown_key(key: str, prefix: str, kind: str | None) -> str:
+    if kind and key in known_keys():
+        part = key.rpartition(".")[0]
+        own = [name for name in known_keys(kind) if name.startswith(f"{part}.")]
+        return f"{prefix}{key} does not apply to {part}.kind={kind}, which has {', '.join(own)}"
+    leaf = key.rpartition(".")[2]
+    same_leaf = [name for name in known_keys(kind) if name.endswith(f".{leaf}")]
+    hint = f"did you mean {' or '.join(same_leaf)}?" if same_leaf else None
+    return f"unknown key {prefix}{key}; {hint or suggest(key, known_keys(kind))}"
+
+
+def _idle_keys(config: Config) -> Iterator[tuple[str, str]]:
+    """Keys that these settings leave without effect, each with the reason."""
+    for search, names in _SEARCH_KEYS.items():
+        if config.decode.search != search:
+            for name in names:
+                yield f"decode.{name}", f"it needs decode.search={search}"
+    by_stage = {stage.name: dict(_idle_in_stage(stage)) for stage in stages_of(config)}
+    for name, idle in by_stage.items():
+        for key, reason in idle.items():
+            yield f"stages.{name}.{key}", reason
+            if all(key in other for other in by_stage.values()):
+                yield key, reason
+
+
+def _idle_in_stage(stage: Stage) -> Iterator[tuple[str, str]]:
+    if not stage.model.copying:
+        yield "loss.hide_rate", "it needs model.copying=true"
+    if stage.train.batch_tokens is not None:
+        yield "train.batch_size", "train.batch_tokens sets the batch; set that to null"

@@ -1,0 +1,1 @@
+"""From files and corpora to examples, token ids and batches."""

@@ -1,0 +1,31 @@
+"""The arrays that models read, and the ids that every vocabulary starts with.
+
+Axes, throughout the package: B rows, K hypotheses of a row, S source tokens, T target tokens,
+V vocabulary, X extended vocabulary, D model width, H heads.
+
+In the extended vocabulary, a word that the vocabulary lacks is V plus the position where it first
+stands in the row's source.
+"""
+
+from typing import NamedTuple
+
+from jaxtyping import ArrayLike, Int
+
+PAD, UNKNOWN, BEGIN, END = range(4)
+MAX_POSITION = 31
+
+
+class SourceBatch(NamedTuple):
+    ids: Int[ArrayLike, "B S"]
+    """In the extended vocabulary."""
+    fields: Int[ArrayLike, "B S"]
+    positions: Int[ArrayLike, "B S"]
+    """Within the token's cell: 0 for the field's marker, then up to `MAX_POSITION`."""
+
+
+class Batch(NamedTuple):
+    source: SourceBatch
+    target: Int[ArrayLike, "B T"]
+    """In the extended vocabulary, closed by `END`. A row that only fills the batch is all `PAD`."""
+    row: Int[ArrayLike, " B"]
+    """The row's number in the whole batch. Its noise follows from this, on whatever device."""

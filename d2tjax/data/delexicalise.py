@@ -1,0 +1,113 @@
+"""Swap values that texts state word for word for placeholders, and back."""
+
+import dataclasses
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+import regex
+
+from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.tokenisers import LETTER, OPEN, SYMBOL, symbol
+
+# A field is name-like when it has this many values and this share of texts quote them.
+MIN_DISTINCT_VALUES = 10
+MIN_QUOTED_SHARE = 0.8
+_EXAMPLES_INSPECTED = 2000
+
+_VALUE, _CAPITALISED = "value ", "Value "
+_SYMBOLS = regex.compile(SYMBOL)
+# Matches between two characters of one word or number, where no mention may start or end.
+_INSIDE_WORD = regex.compile(
+    rf"(?<={LETTER})(?={LETTER})|(?<=\d)(?=[.,:]\d)|(?<=\d[.,:])(?=\d)", regex.V1
+)
+
+
+def is_placeholder(token: str) -> bool:
+    return token.startswith((OPEN + _VALUE, OPEN + _CAPITALISED))
+
+
+def name_like_fields(examples: Sequence[Example]) -> list[str]:
+    """The fields that have many values, which the texts nearly always quote."""
+    values: dict[str, set[str]] = defaultdict(set)
+    texts: Counter[str] = Counter()
+    quoted: Counter[str] = Counter()
+    for example in examples[:: max(1, len(examples) // _EXAMPLES_INSPECTED)]:
+        for field, value in example.source.records:
+            values[field].add(value)
+            texts[field] += len(example.references)
+            quoted[field] += sum(bool(_mentions(value, text)) for text in example.references)
+    return [
+        field
+        for field, seen in values.items()
+        if len(seen) >= MIN_DISTINCT_VALUES and quoted[field] >= MIN_QUOTED_SHARE * texts[field]
+    ]
+
+
+def delexicalise(example: Example, fields: Collection[str]) -> Example:
+    """`example` with placeholders for the values of `fields`, in its records and its texts."""
+    records, taken = [], []
+    seen: Counter[str] = Counter()
+    for field, value in example.source.records:
+        if field in fields:
+            seen[field] += 1
+            name = field if seen[field] == 1 else f"{field} {seen[field]}"
+            taken.append((name, value))
+            value = symbol(_VALUE + name)
+        records.append(Record(field, value))
+    placeholders = [(symbol(_VALUE + name), value) for name, value in taken]
+    placeholders += [(symbol(_CAPITALISED + name), _capitalise(value)) for name, value in taken]
+    return dataclasses.replace(
+        example,
+        source=Source(tuple(records), tuple(placeholders)),
+        references=tuple(_replace_mentions(text, taken) for text in example.references),
+    )
+
+
+def relexicalise(text: str, source: Source) -> str:
+    """`text` with the values of a delexicalised `source` put back."""
+    values = dict(source.placeholders)
+    return _SYMBOLS.sub(lambda match: values[match[0]], text)
+
+
+def _capitalise(value: str) -> str:
+    return value[:1].upper() + value[1:]
+
+
+@functools.lru_cache(maxsize=1024)
+def _lower(text: str) -> str:
+    """Lower case that keeps each character at its position."""
+    return text.replace("İ", "I").lower()
+
+
+def _mentions(value: str, text: str) -> list[tuple[int, int]]:
+    """The spans of `text` that are `value` as whole words, in any case."""
+    spans = []
+    needle, haystack = _lower(value), _lower(text)
+    start = haystack.find(needle)
+    while start >= 0:
+        end = start + len(needle)
+        if not _INSIDE_WORD.match(text, start) and not _INSIDE_WORD.match(text, end):
+            spans.append((start, end))
+        start = haystack.find(needle, start + 1)
+    return spans
+
+
+def _replace_mentions(text: str, taken: Iterable[tuple[str, str]]) -> str:
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, value in taken:
+        names[value].append(name)
+    found: list[tuple[int, int, str]] = []
+    # Longer values go first, so that `The Mill` claims no part of `The Mill Road`.
+    for value in sorted(names, key=len, reverse=True):
+        used = 0
+        for start, end in _mentions(value, text):
+            if all(end <= other[0] or other[1] <= start for other in found):
+                raised = text[start:end] == _capitalise(value) != value
+                # Fields that share a value take its mentions in turn.
+                name = names[value][used % len(names[value])]
+                found.append((start, end, symbol((_CAPITALISED if raised else _VALUE) + name)))
+                used += 1
+    for start, end, placeholder in sorted(found, reverse=True):
+        text = text[:start] + placeholder + text[end:]
+    return text

@@ -1,0 +1,160 @@
+"""Examples from the user's own rows: which column is the text, and which are the record."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from d2tjax.config.schema import Data
+from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.tables import Row, read_rows
+from d2tjax.data.tokenisers import RESERVED, tidy
+from d2tjax.errors import D2TError, suggest
+from d2tjax.storage import PathLike, describe, read_text
+
+# The E2E challenge's layout: a whole record in the column `mr`, its text in `ref`.
+_MR, _REF = "mr", "ref"
+_MR_BOOKKEEPING = ("fixed", "orig_mr")
+_SLOT = re.compile(r"([^\[\],]+)\[([^\[\]]*)\]")
+_WHOLE_MR = re.compile(rf"{_SLOT.pattern}(?:\s*,{_SLOT.pattern})*")
+
+
+def read_file(
+    path: PathLike,
+    config: Data,
+    *,
+    targets: bool,
+    fields: Collection[str] = (),
+    check: bool = False,
+) -> list[Example]:
+    """One example for each row of a file. With `targets`, every row must have its text.
+
+    `fields` are those that a trained model knows. With `check`, each column that `config` names
+    must be in the file.
+    """
+    name = describe(path)
+    rows = read_rows(read_text(path), name, [config.target, _MR, _REF, *config.fields, *fields])
+    if targets and not rows:
+        raise D2TError(f"{name} has no rows")
+    reader = _Reader(rows, config)
+    if targets and reader.target not in reader.names:
+        raise D2TError(
+            f"{name} has no column {config.target!r} for the text; it has "
+            f"{', '.join(reader.names.values())}. Name the right one with data.target=COLUMN"
+        )
+    examples = [reader.example(row, number, targets) for number, row in enumerate(rows)]
+    if check:
+        check_names(config, reader.names.values(), name)
+    return examples
+
+
+def read_mappings(mappings: Iterable[Mapping[str, Any]], config: Data) -> list[Example]:
+    """One example, without its text, for each mapping of fields to values."""
+    if isinstance(mappings, Mapping):
+        raise D2TError("expected a list of rows; put a single row in a list")
+    rows = [Row(cells, f"row {number}") for number, cells in enumerate(mappings, 1)]
+    for row in rows:
+        if not isinstance(row.cells, Mapping):
+            raise D2TError(f"{row.place}: expected a mapping of fields to values")
+    reader = _Reader(rows, config)
+    return [reader.example(row, number, targets=False) for number, row in enumerate(rows)]
+
+
+def is_input(field: str, config: Data) -> bool:
+    """Whether `data.fields`, `data.ignore` and `data.id` leave this field to the model."""
+    folded = field.casefold()
+    if any(folded == name.casefold() for name in (*config.ignore, config.id or "")):
+        return False
+    return not config.fields or any(folded == name.casefold() for name in config.fields)
+
+
+def check_names(config: Data, present: Collection[str], place: str) -> None:
+    """Refuse a misspelt column: it would let a field reach the model, or keep one from it."""
+    folded = {name.casefold() for name in present}
+    named = {"fields": config.fields, "ignore": config.ignore, "id": filter(None, [config.id])}
+    for key, names in named.items():
+        for name in names:
+            if name.casefold() not in folded:
+                raise D2TError(f"data.{key}: {place} has no {name!r}; {suggest(name, present)}")
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def parse_mr(text: str) -> tuple[Record, ...] | None:
+    """The records of `name[Aroma], food[Thai]`, or None if the text has another form."""
+    if not _WHOLE_MR.fullmatch(text):
+        return None
+    return tuple(Record(field.strip(), value.strip()) for field, value in _SLOT.findall(text))
+
+
+class _Reader:
+    """The roles of a table's columns. Names match in any letter case."""
+
+    def __init__(self, rows: Sequence[Row], config: Data) -> None:
+        columns = dict.fromkeys(column for row in rows for column in row.cells)
+        self._columns = {column: _text(column, "a column's name", "header") for column in columns}
+        self.names = {name.casefold(): name for name in self._columns.values()}
+        """The columns, and the fields seen in `mr` so far, by their folded names."""
+        self._has_mr = _MR in self.names and any(
+            parse_mr(str(self._cells(row).get(_MR)).strip()) for row in rows
+        )
+        self.target = config.target.casefold()
+        self._not_fields = {self.target}
+        if self._has_mr:
+            self._not_fields.update((_REF, *_MR_BOOKKEEPING))
+            if (
+                self.target not in self.names
+                and config.target == Data.model_fields["target"].default
+            ):
+                self.target = _REF
+        self._id = config.id
+        self._is_input = functools.cache(functools.partial(is_input, config=config))
+
+    def example(self, row: Row, number: int, targets: bool) -> Example:
+        cells = self._cells(row)
+        records = tuple(record for record in self._records(cells, row.place) if record.value)
+        references = _references(cells.get(self.target), self.target, row.place) if targets else ()
+        label = self._id and _text(cells.get(self._id.casefold()), self._id, row.place)
+        return Example(Source(records), references, label or None, row.place, (number,))
+
+    def _cells(self, row: Row) -> dict[str, Any]:
+        cells = {self._columns[column].casefold(): value for column, value in row.cells.items()}
+        if len(cells) < len(row.cells):
+            raise D2TError(f"{row.place}: two columns differ only in letter case or spacing")
+        return cells
+
+    def _records(self, cells: dict[str, Any], place: str) -> Iterator[Record]:
+        for column, value in cells.items():
+            if self._has_mr and column == _MR:
+                text = _text(value, column, place)
+                if (records := parse_mr(text)) is None:
+                    raise D2TError(f"{place}: expected field[value], ... in mr, got {text!r}")
+                for record in records:
+                    self.names.setdefault(record.field.casefold(), record.field)
+                    if self._is_input(record.field):
+                        yield record
+            elif column not in self._not_fields and self._is_input(column):
+                yield Record(self.names[column], _text(value, self.names[column], place))
+
+
+def _references(cell: Any, column: str, place: str) -> tuple[str, ...]:
+    items = cell if isinstance(cell, list) else [cell]
+    texts = tuple(_text(item, column, place) for item in items)
+    if not texts or not all(texts):
+        raise D2TError(f"{place}: the text in {column!r} is empty")
+    return texts
+
+
+def _text(value: Any, column: str, place: str) -> str:
+    """A cell as text; a missing value is the empty text."""
+    if not isinstance(value, str):
+        if isinstance(value, Mapping | list | tuple | set):
+            raise D2TError(
+                f"{place}: {column!r} holds a nested value; flatten it or set data.ignore={column}"
+            )
+        if value is None or value != value:
+            return ""
+        value = str(value).lower() if isinstance(value, bool) else str(value)
+    if not value.isascii() and (found := RESERVED.search(value)):
+        raise D2TError(f"{place}: {column!r} holds U+{ord(found[0]):04X}, which is not a character")
+    return tidy(unicodedata.normalize("NFC", value))

@@ -1,0 +1,70 @@
+"""What a search is given and what it returns."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
+
+from d2tjax.config.schema import Decode
+
+# Lower scores come from `IMPOSSIBLE` words, even after division by a length.
+NO_HYPOTHESIS = -1e15
+
+
+class Plan(NamedTuple):
+    """The settings that shape the compiled loop."""
+
+    sample: bool
+    hypotheses: int
+    results: int
+    max_length: int
+    block_ngrams: int | None
+
+    @classmethod
+    def of(cls, config: Decode, max_length: int) -> Self:
+        is_beam = config.search == "beam"
+        hypotheses, results = (config.beam_size, config.n_best) if is_beam else (1, 1)
+        return cls(config.search == "sample", hypotheses, results, max_length, config.block_ngrams)
+
+
+class Knobs(NamedTuple):
+    """The settings that are traced: changing one compiles nothing."""
+
+    min_length: Int[ArrayLike, ""]
+    length_penalty: Float[ArrayLike, ""]
+    coverage_penalty: Float[ArrayLike, ""]
+    early_stop: Bool[ArrayLike, ""]
+    temperature: Float[ArrayLike, ""]
+    top_k: Int[ArrayLike, ""]
+    top_p: Float[ArrayLike, ""]
+    seed: UInt32[ArrayLike, ""]
+
+    @classmethod
+    def of(cls, config: Decode, seed: int = 0) -> Self:
+        is_beam = config.search == "beam"
+        return cls(
+            np.int32(config.min_length),
+            np.float32(config.length_penalty if is_beam else 0),
+            np.float32(config.coverage_penalty if is_beam else 0),
+            np.bool_(config.early_stop),
+            np.float32(config.temperature),
+            np.int32(min(config.top_k or 2**30, 2**30)),
+            np.float32(config.top_p),
+            np.uint32(seed if config.seed is None else config.seed),
+        )
+
+
+class Rows(NamedTuple):
+    """What a search knows of each row, besides its memories."""
+
+    allowed: Bool[ArrayLike, "B V"]
+    identity: UInt32[ArrayLike, "B 2"]
+    """A hash of the row's content and the sample's number, from which its random key follows."""
+
+
+class Hypotheses(NamedTuple):
+    """A row's results, best first. One that does not exist scores below `NO_HYPOTHESIS`."""
+
+    tokens: Int[Array, "B K T"]
+    """`END` closes each, and `PAD` follows."""
+    scores: Float[Array, "B K"]

@@ -1,0 +1,20 @@
+"""An exact top-k for a few winners among many."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+_BLOCK = 32
+
+
+def top_k(scores: Float[Array, "B N"], k: int) -> tuple[Float[Array, "B k"], Int[Array, "B k"]]:
+    """`lax.top_k`, ties aside. The winners lie in the k blocks with the highest maxima."""
+    rows, size = scores.shape
+    if size % _BLOCK or size <= 2 * k * _BLOCK:
+        return jax.lax.top_k(scores, k)
+    blocks = scores.reshape(rows, -1, _BLOCK)
+    _, best_blocks = jax.lax.top_k(blocks.max(-1), k)
+    finalists = jnp.take_along_axis(blocks, best_blocks[..., None], 1, mode="promise_in_bounds")
+    values, places = jax.lax.top_k(finalists.reshape(rows, -1), k)
+    block = jnp.take_along_axis(best_blocks, places // _BLOCK, 1, mode="promise_in_bounds")
+    return values, block * _BLOCK + places % _BLOCK

@@ -1,0 +1,83 @@
+"""The distribution of the next word: a softmax, which a pointer over the source may join.
+
+N is the target positions in training and the hypotheses in a search.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from d2tjax.seams import IMPOSSIBLE
+
+# The least probability whose logarithm is taken, so that losses and gradients stay finite.
+_FLOOR = 1e-25
+
+
+class Prediction(NamedTuple):
+    logits: Float[Array, "B N V"]
+    attention: Float[Array, "B N S"]
+    copy_logit: Float[Array, "B N"] | None
+    """Of the pointer-generator's gate; None for a model that does not copy."""
+    copy_ids: Int[Array, "B S"]
+
+    def log_probs(self) -> Float[Array, "B N X"]:
+        """Of every word. With copying, the vocabulary is extended by the source's positions."""
+        if self.copy_logit is None:
+            return jax.nn.log_softmax(self.logits)
+        gate = self.copy_logit[..., None]
+        generated = jax.nn.softmax(self.logits) * jax.nn.sigmoid(-gate)
+        probs = jnp.pad(generated, ((0, 0), (0, 0), (0, self.copy_ids.shape[1])))
+        probs = jax.vmap(lambda row, ids, copied: row.at[:, ids].add(copied))(
+            probs, self.copy_ids, self.attention * jax.nn.sigmoid(gate)
+        )
+        # A saturated gate must not rule out the vocabulary, or a text could never end.
+        is_word = jnp.arange(probs.shape[-1]) < self.logits.shape[-1]
+        return jnp.where(is_word | (probs > 0), jnp.log(probs + _FLOOR), IMPOSSIBLE)
+
+    def target_log_probs(
+        self, target: Int[Array, "B N"]
+    ) -> tuple[Float[Array, "B N"], Float[Array, "B N"]]:
+        """Of the `target` words alone, and the softmax's mean log-probability, for smoothing."""
+        vocabulary = self.logits.shape[-1]
+        generated, mean = _softmax_terms(self.logits, target)
+        if self.copy_logit is None:
+            return generated, mean
+        generated = jnp.where(target < vocabulary, generated, IMPOSSIBLE)
+        matches = self.copy_ids[:, None] == target[..., None]
+        pointed = jnp.where(matches, self.attention, 0).sum(-1)
+        copied = jnp.where(matches.any(-1), jnp.log(pointed + _FLOOR), IMPOSSIBLE)
+        mixed = jnp.logaddexp(
+            generated + jax.nn.log_sigmoid(-self.copy_logit),
+            copied + jax.nn.log_sigmoid(self.copy_logit),
+        )
+        return mixed, mean
+
+
+_Terms = tuple[Float[Array, "B N"], Float[Array, "B N"]]
+
+
+def _softmax_terms_forward(logits: Array, target: Array) -> tuple[_Terms, tuple[Array, ...]]:
+    peak = logits.max(-1)
+    normaliser = peak + jnp.log(jnp.exp(logits - peak[..., None]).sum(-1))
+    chosen = jnp.take_along_axis(logits, target[..., None], -1, mode="clip")[..., 0]
+    return (chosen - normaliser, logits.mean(-1) - normaliser), (logits, normaliser, target)
+
+
+def _softmax_terms_backward(saved: tuple[Array, ...], gradients: _Terms) -> tuple[Array, None]:
+    """One pass over the logits, where automatic differentiation takes a scatter and three."""
+    logits, normaliser, target = saved
+    of_chosen, of_mean = (gradient[..., None] for gradient in gradients)
+    size = logits.shape[-1]
+    is_target = jnp.arange(size) == jnp.minimum(target, size - 1)[..., None]
+    probs = jnp.exp(logits - normaliser[..., None])
+    return jnp.where(is_target, of_chosen, 0) + of_mean / size - probs * (of_chosen + of_mean), None
+
+
+@jax.custom_vjp
+def _softmax_terms(logits: Float[Array, "B N V"], target: Int[Array, "B N"]) -> _Terms:
+    return _softmax_terms_forward(logits, target)[0]
+
+
+_softmax_terms.defvjp(_softmax_terms_forward, _softmax_terms_backward)

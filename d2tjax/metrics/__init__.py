@@ -1,0 +1,5 @@
+"""Text in, numbers out."""
+
+from d2tjax.metrics.scorer import METRICS, Scorer, score
+
+__all__ = ["METRICS", "Scorer", "score"]

@@ -1,0 +1,64 @@
+"""Recipes: the built-in YAML files of this folder, or the user's own."""
+
+from importlib import resources
+from typing import Any
+
+import yaml
+
+from d2tjax.config.resolve import Overrides, Tree, flatten, merge, parse_overrides, resolve
+from d2tjax.config.schema import Config
+from d2tjax.errors import D2TError, suggest
+from d2tjax.storage import read_text
+
+DEFAULT = "pointer-generator"
+_SUFFIXES = (".yaml", ".yml")
+
+
+def names() -> list[str]:
+    files = (file.name for file in resources.files(__name__).iterdir())
+    return sorted(name.removesuffix(".yaml") for name in files if name.endswith(".yaml"))
+
+
+def summaries() -> list[dict[str, str]]:
+    """The name, usual corpus and description of each built-in recipe."""
+    trees = {name: _built_in(name) for name in names()}
+    return [
+        {"name": name, "data": tree["data"]["source"], "description": tree["description"]}
+        for name, tree in trees.items()
+    ]
+
+
+def load(recipe: str | None = None, overrides: Overrides = None) -> Config:
+    """The settings of a built-in recipe or a YAML file, with overrides applied."""
+    recipe = recipe or DEFAULT
+    changes = parse_overrides(overrides)
+    if recipe.lower().endswith(_SUFFIXES):
+        own = _parse(read_text(recipe), recipe)
+        base = _built_in(str(own.pop("extends"))) if "extends" in own else {}
+        base |= {key: own.pop(key) for key in ("description", "sizes") if key in own}
+    else:
+        own, base = {}, _built_in(recipe)
+    base.pop("description", None)
+    sizes = base.pop("sizes", {})
+    size = changes.pop("size", own.pop("size", None))
+    if size is not None and size not in sizes:
+        hint = suggest(str(size), sizes) if sizes else "it has no other sizes"
+        raise D2TError(f"size={size} is not a size of {recipe}; {hint}")
+    base = merge(base, flatten(sizes.get(size, {})))
+    return resolve(merge(base, flatten(own)), changes)
+
+
+def _built_in(name: str) -> Tree:
+    if name not in names():
+        raise D2TError(f"unknown recipe {name!r}; {suggest(name, names())}")
+    return _parse(resources.files(__name__).joinpath(f"{name}.yaml").read_text("utf-8"), name)
+
+
+def _parse(text: str, place: str) -> Tree:
+    try:
+        tree: Any = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise D2TError(f"{place} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(tree, dict):
+        raise D2TError(f"{place} must hold a mapping of settings")
+    return tree

@@ -1,0 +1,33 @@
+description: LSTM encoder and decoder that copy from the record (See, Liu and Manning 2017)
+data:
+  source: e2e
+model:
+  embedding: 128
+  encoder: {kind: lstm, size: 256}
+  decoder: {kind: lstm, size: 256, attention: bilinear}
+  copying: true
+  dropout: 0.2
+train:
+  epochs: 3
+sizes:
+  paper:
+    data: {vocabulary_size: 50000}
+    model:
+      encoder: {size: 512}
+      decoder: {attention: additive, coverage: true}
+      dropout: 0.0
+    train:
+      epochs: 13
+      batch_size: 16
+      optimiser: adagrad
+      learning_rate: 0.15
+      schedule: constant
+      warmup: 0
+      clip_norm: 2.0
+    decode: {beam_size: 4}
+    stages:
+      main:
+        model: {decoder: {coverage: false}}
+      coverage:
+        loss: {coverage: 1.0}
+        train: {steps: 3000}

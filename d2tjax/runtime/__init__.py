@@ -1,0 +1,1 @@
+"""Devices, training, checkpoints and the run folder."""

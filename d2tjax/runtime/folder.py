@@ -1,0 +1,140 @@
+"""The run folder: what it holds, and what may change when training resumes in it."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from etils import epath
+from flax import traverse_util
+
+from d2tjax.config.resolve import flatten, validate
+from d2tjax.config.schema import Config
+from d2tjax.data.features import Features
+from d2tjax.errors import D2TError
+from d2tjax.seams import Params
+from d2tjax.storage import PARTIAL_SUFFIX, PathLike, locate, write_whole
+
+T = TypeVar("T")
+FORMAT_VERSION = 1
+
+# Data is compared by its fingerprints, not by its paths.
+_MAY_CHANGE = re.compile(
+    r"decode\..*|data\.(source|valid|test)"
+    r"|(stages\.[^.]+\.)?train\.(steps|epochs|min_steps|log_every|checkpoint_every)"
+)
+
+
+class RunFolder:
+    def __init__(self, path: PathLike) -> None:
+        self.path = locate(path)
+        self._manifest = self.path / "run.json"
+        self._features = self.path / "features.json"
+
+    def exists(self) -> bool:
+        return self._manifest.exists()
+
+    def check_is_free(self) -> None:
+        """Refuse a place that holds something other than a run."""
+        if self.path.exists() and not self.exists():
+            names = (file.name for file in self.path.iterdir()) if self.path.is_dir() else ["file"]
+            if any(not name.endswith(PARTIAL_SUFFIX) for name in names):
+                raise D2TError(f"{self.path} exists and is not a run folder; choose another --out")
+
+    def read_manifest(self) -> tuple[Config, dict[str, str]]:
+        """The settings, and the fingerprint of each split."""
+        if not self.exists():
+            raise D2TError(f"{self.path} is not a run folder: it has no run.json")
+
+        def parse(content: bytes) -> tuple[Config, dict[str, str]]:
+            saved = json.loads(content)
+            if saved["format"] != FORMAT_VERSION:
+                raise D2TError(
+                    f"{self.path} has format version {saved['format']}, and this d2tjax reads "
+                    f"version {FORMAT_VERSION}; upgrade d2tjax"
+                )
+            return validate(Config, saved["config"], f"{self._manifest}: "), saved["fingerprints"]
+
+        return _read(self._manifest, parse)
+
+    def check_resumes(self, config: Config, fingerprints: dict[str, str]) -> None:
+        saved, saved_fingerprints = self.read_manifest()
+        old, new = flatten(saved.model_dump(mode="json")), flatten(config.model_dump(mode="json"))
+        changes = [
+            f"{key} ({old.get(key)} -> {new.get(key)})"
+            for key in old | new
+            if (old.get(key) or None) != (new.get(key) or None) and not _MAY_CHANGE.fullmatch(key)
+        ]
+        if list(saved.stages) != list(config.stages):
+            changes.append("the order of stages")
+        changes += [
+            f"data.{'source' if split == 'train' else split} (other {split} examples)"
+            for split, fingerprint in fingerprints.items()
+            if fingerprint != saved_fingerprints[split]
+        ]
+        if changes:
+            raise D2TError(
+                f"{self.path} holds a run that differs in {', '.join(changes)}; "
+                "undo that to resume it, or choose another --out"
+            )
+
+    def write_manifest(self, config: Config, fingerprints: dict[str, str]) -> None:
+        saved = {
+            "format": FORMAT_VERSION,
+            "config": config.model_dump(mode="json"),
+            "fingerprints": fingerprints,
+        }
+        write_whole(self._manifest, json.dumps(saved, indent=2) + "\n")
+
+    def has_features(self) -> bool:
+        return self._features.exists()
+
+    def read_features(self) -> Features:
+        return _read(self._features, lambda content: Features.from_json(json.loads(content)))
+
+    def write_features(self, features: Features) -> None:
+        write_whole(self._features, json.dumps(features.to_json()))
+
+    def stage(self, name: str) -> "StageFolder":
+        return StageFolder(self.path / "stages" / name)
+
+
+class StageFolder:
+    def __init__(self, path: epath.Path) -> None:
+        self.checkpoints = path / "checkpoints"
+        self._weights = path / "weights.safetensors"
+        self._result = path / "result.json"
+
+    def has_checkpoint(self) -> bool:
+        folder = self.checkpoints
+        return folder.exists() and any(path.name.isdigit() for path in folder.iterdir())
+
+    def has_weights(self) -> bool:
+        return self._weights.exists()
+
+    def read_weights(self) -> Params:
+        return traverse_util.unflatten_dict(_read(self._weights, safetensors.numpy.load), sep="/")
+
+    def write_weights(self, params: Params) -> None:
+        flat = traverse_util.flatten_dict(params, sep="/")
+        arrays = {name: np.asarray(value, order="C") for name, value in flat.items()}
+        write_whole(self._weights, safetensors.numpy.save(arrays))
+
+    def read_result(self) -> dict[str, Any] | None:
+        """How the stage ended, or None while it has not."""
+        return _read(self._result, json.loads) if self._result.exists() else None
+
+    def write_result(self, result: dict[str, Any] | None) -> None:
+        if result is None:
+            self._result.unlink(missing_ok=True)
+        else:
+            write_whole(self._result, json.dumps(result, indent=2) + "\n")
+
+
+def _read(path: epath.Path, parse: Callable[[bytes], T]) -> T:
+    try:
+        return parse(path.read_bytes())
+    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+        raise D2TError(f"{path} is missing or damaged: {error}") from error

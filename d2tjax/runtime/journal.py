@@ -1,0 +1,85 @@
+"""What a stage reports: a progress bar, `log.jsonl` and TensorBoard events."""
+
+import contextlib
+import json
+import logging
+import time
+from typing import Any
+
+from etils import epath
+from rich import progress
+from rich.console import Console
+from tensorboardX import SummaryWriter
+
+from d2tjax.messages import log
+from d2tjax.storage import write_whole
+
+# Without a terminal to draw the bar on, a line of progress is printed this often.
+_SECONDS_BETWEEN_LINES = 10
+
+
+class Journal:
+    def __init__(self, run: epath.Path, stage: str, first_step: int, last_step: int) -> None:
+        self._file, self._stage, self._last_step = run / "log.jsonl", stage, last_step
+        self._forget_after(first_step)
+        self._board = SummaryWriter(str(run / "tensorboard" / stage), purge_step=first_step + 1)
+        console = Console(stderr=True)
+        self._bar = progress.Progress(
+            progress.TextColumn(stage),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("{task.fields[status]}"),
+            progress.TimeRemainingColumn(),
+            console=console,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            disable=not (console.is_terminal and log.isEnabledFor(logging.INFO)),
+        )
+        self._task = self._bar.add_task("", total=last_step, completed=first_step, status="")
+        self._bar.start()
+        self._last_line = time.monotonic()
+
+    def advance(self, step: int) -> None:
+        self._bar.update(self._task, completed=step)
+
+    def record(self, event: str, step: int, values: dict[str, Any]) -> None:
+        line = json.dumps({"stage": self._stage, "event": event, "step": step, **values}) + "\n"
+        self._lines.append(line)
+        if "://" in str(self._file):  # A bucket cannot append.
+            write_whole(self._file, "".join(self._lines))
+        else:
+            with self._file.open("a") as file:
+                file.write(line)
+        for name, value in values.items():
+            if isinstance(value, float):
+                self._board.add_scalar(f"{event}/{name}", value, step)
+
+    def training(self, step: int, values: dict[str, float]) -> None:
+        self.record("train", step, values)
+        status = f"loss {values['loss']:.3f}, {values['tokens_per_second']:,.0f} tokens/s"
+        self._bar.update(self._task, status=status)
+        if self._bar.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            left = self._bar.tasks[0].time_remaining or 0
+            log.info(f"{self._stage} {step}/{self._last_step}: {status}, {left:.0f} s left")
+
+    def validation(self, event: str, result: dict[str, Any]) -> None:
+        scores = {name: value for name, value in result.items() if name != "step"}
+        self.record(event, result["step"], scores)
+        shown = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+        log.info(f"{self._stage} {result['step']}/{self._last_step}: {event} {shown}")
+
+    def close(self) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+        self._board.close()
+
+    def _forget_after(self, step: int) -> None:
+        """Drop the lines of steps that a resumed run takes again, and one that a kill tore."""
+        self._lines: list[str] = []
+        for line in self._file.read_text().splitlines() if self._file.exists() else []:
+            with contextlib.suppress(ValueError):
+                entry = json.loads(line)
+                if entry["stage"] != self._stage or entry["step"] <= step:
+                    self._lines.append(line + "\n")
+        write_whole(self._file, "".join(self._lines))

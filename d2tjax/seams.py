@@ -1,0 +1,51 @@
+"""What encoders, decoders and searches pass to each other. See `data/batch.py` for the axes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from jaxtyping import Array, Bool, Float, Int, PyTree
+
+Params = PyTree[Array]
+# Stands for log 0. It is finite, so that masking everything never gives NaN.
+IMPOSSIBLE = -1e30
+
+
+class Memory(NamedTuple):
+    """One thing that a decoder can attend to. All the hypotheses of a row share it."""
+
+    states: Float[Array, "B S D"]
+    mask: Bool[Array, "B S"]
+    copy_ids: Int[Array, "B S"]
+    summary: Float[Array, "B D"]
+    keys: Any = None
+    """The decoder's projections of `states`, made once for all steps."""
+
+
+Memories = tuple[Memory, ...]
+
+
+class State(NamedTuple):
+    """What a decoder remembers between steps."""
+
+    own: PyTree[Array, "B K ..."]
+    """Belongs to one hypothesis; a search reorders it with the beam."""
+    shared: PyTree[Array, "B ..."] = None
+    """Belongs to the row, and is never reordered."""
+
+
+class Aux(NamedTuple):
+    attention: Float[Array, "B K S"]
+    copy_gate: Float[Array, "B K"] | None = None
+    """The probability of copying, for models that copy."""
+
+
+class Stepper(NamedTuple):
+    """An autoregressive decoder with its weights, as a search sees it."""
+
+    start: Callable[[Memories, int, int], State]
+    """(memories, hypotheses per row, most steps) -> state"""
+    step: Callable[
+        [Memories, State, Int[Array, "B K"], Int[Array, ""]],
+        tuple[Float[Array, "B K X"], State, Aux],
+    ]
+    """(memories, state, previous token, position) -> (log-probabilities, state, aux)"""
