@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
+from d2tjax.data.batch import SourceBatch
+
 Params = PyTree[Array]
 # Stands for log 0. It is finite, so that masking everything never gives NaN.
 IMPOSSIBLE = -1e30
@@ -28,9 +30,10 @@ class State(NamedTuple):
     """What a decoder remembers between steps."""
 
     own: PyTree[Array, "B K ..."]
-    """Belongs to one hypothesis; a search reorders it with the beam."""
+    """Belongs to one hypothesis; a search reorders it with the beam, and zeroes it at the end."""
     shared: PyTree[Array, "B ..."] = None
-    """Belongs to the row, and is never reordered."""
+    """Storage for a row's hypotheses. It is never reordered or cleared, so `own` must say which
+    parts of it hold anything."""
 
 
 class Aux(NamedTuple):
@@ -40,12 +43,13 @@ class Aux(NamedTuple):
 
 
 class Stepper(NamedTuple):
-    """An autoregressive decoder with its weights, as a search sees it."""
+    """An autoregressive model with its weights, as a search sees it."""
 
+    encode: Callable[[SourceBatch], Memories]
     start: Callable[[Memories, int, int], State]
     """(memories, hypotheses per row, most steps) -> state"""
     step: Callable[
-        [Memories, State, Int[Array, "B K"], Int[Array, ""]],
+        [Memories, State, Int[Array, "B K"], Int[Array, " B"]],
         tuple[Float[Array, "B K X"], State, Aux],
     ]
-    """(memories, state, previous token, position) -> (log-probabilities, state, aux)"""
+    """(memories, state, previous token, its position) -> (log-probabilities, state, aux)"""

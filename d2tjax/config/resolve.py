@@ -47,7 +47,11 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Tree:
 def parse_overrides(overrides: Overrides) -> Tree:
     """Dotted keys and their values, from a mapping or from `key=value` strings."""
     if overrides is None or isinstance(overrides, Mapping):
-        return flatten(overrides or {})
+        flat = flatten(overrides or {})
+        # An empty section changes nothing, but an empty stage is a stage.
+        return {
+            key: value for key, value in flat.items() if value != {} or key.startswith("stages.")
+        }
     parsed = {}
     for item in [overrides] if isinstance(overrides, str) else overrides:
         key, equals, text = item.partition("=")
@@ -94,11 +98,15 @@ def stages_of(config: Config) -> list[Stage]:
 def resolve(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Config:
     """Checked settings: `base` with dotted `changes`, each of which must have an effect."""
     config = validate(Config, merge(base, changes))
+    refuse_idle(config, changes)
+    return config
+
+
+def refuse_idle(config: Config, keys: Iterable[str]) -> None:
     idle = dict(_idle_keys(config))
-    for key in changes:
+    for key in keys:
         if key in idle:
             raise D2TError(f"{key} would have no effect: {idle[key]}")
-    return config
 
 
 def validate(kind: type[S], tree: Mapping[str, Any], prefix: str = "") -> S:
@@ -150,6 +158,9 @@ def _idle_keys(config: Config) -> Iterator[tuple[str, str]]:
         if config.decode.search != search:
             for name in names:
                 yield f"decode.{name}", f"it needs decode.search={search}"
+    own = [flatten(changes.model_dump()) for changes in config.stages.values()]
+    for key in set(own[0]).intersection(*own) - {"train.steps"}:
+        yield key, f"every stage sets its own; change stages.NAME.{key}"
     by_stage = {stage.name: dict(_idle_in_stage(stage)) for stage in stages_of(config)}
     for name, idle in by_stage.items():
         for key, reason in idle.items():

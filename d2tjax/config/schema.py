@@ -28,6 +28,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+Precision = Literal["auto", "float32", "bfloat16"]
 Cell = Literal["lstm", "gru"]
 
 
@@ -106,14 +107,14 @@ class Train(Settings):
     batch_size: PositiveInt = 64
     batch_tokens: PositiveInt | None = None
     accumulate: PositiveInt = 1
-    buckets: PositiveInt = 4
+    buckets: PositiveInt = 6
     optimiser: Literal["adam", "adagrad", "sgd"] = "adam"
     learning_rate: PositiveFloat = 0.002
     schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"] = "linear"
     warmup: NonNegativeInt = 100
     weight_decay: NonNegativeFloat = 0.0
     clip_norm: PositiveFloat | None = 5.0
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Precision = "auto"
     validate_every: PositiveInt = 500
     select: Literal["loss", "bleu", "chrf"] = "bleu"
     patience: PositiveInt | None = 5
@@ -129,6 +130,7 @@ class Decode(Settings):
     max_length: PositiveInt | None = None
     block_ngrams: PositiveInt | None = None
     allow_unknown: bool = False
+    precision: Precision = "auto"
     beam_size: PositiveInt = 5
     n_best: PositiveInt = 1
     length_penalty: Annotated[float, Field(ge=0, le=3)] = 1.0
@@ -188,3 +190,9 @@ class Config(Settings):
     train: Train = Train()
     decode: Decode = Decode()
     stages: Annotated[dict[Name, StageChanges], Field(min_length=1)] = {"main": StageChanges()}
+
+    @model_validator(mode="after")
+    def _has_a_generator(self) -> Self:
+        if all(stage.component != GENERATOR for stage in self.stages.values()):
+            raise ValueError(f"stages: none fits the component {GENERATOR!r}")
+        return self

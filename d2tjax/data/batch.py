@@ -7,25 +7,28 @@ In the extended vocabulary, a word that the vocabulary lacks is V plus the posit
 stands in the row's source.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from jaxtyping import ArrayLike, Int
+from jaxtyping import Int
 
 PAD, UNKNOWN, BEGIN, END = range(4)
 MAX_POSITION = 31
 
+AnyArray: TypeAlias = Any
+"""A NumPy array on the host, and a JAX array inside a compiled function."""
+
 
 class SourceBatch(NamedTuple):
-    ids: Int[ArrayLike, "B S"]
+    ids: Int[AnyArray, "B S"]
     """In the extended vocabulary."""
-    fields: Int[ArrayLike, "B S"]
-    positions: Int[ArrayLike, "B S"]
+    fields: Int[AnyArray, "B S"]
+    positions: Int[AnyArray, "B S"]
     """Within the token's cell: 0 for the field's marker, then up to `MAX_POSITION`."""
 
 
 class Batch(NamedTuple):
     source: SourceBatch
-    target: Int[ArrayLike, "B T"]
+    target: Int[AnyArray, "B T"]
     """In the extended vocabulary, closed by `END`. A row that only fills the batch is all `PAD`."""
-    row: Int[ArrayLike, " B"]
+    row: Int[AnyArray, " B"]
     """The row's number in the whole batch. Its noise follows from this, on whatever device."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,6 +20,11 @@ from d2tjax.storage import cache_folder
 tfds.core.utils.gcs_utils._is_gcs_disabled = True
 tfds.disable_progress_bar()
 
+
+def _is_not_about_missing_variant(record: logging.LogRecord) -> bool:
+    return not str(record.msg).startswith("Variant folder")
+
+
 with tfds.core.registered.skip_registration():
 
     class CorpusBuilder(tfds.core.GeneratorBasedBuilder):
@@ -30,6 +36,8 @@ with tfds.core.registered.skip_registration():
             self.name, self._corpus, self._raw = corpus.name, corpus, find_raw_files(corpus)
             # The folder is named after the raw files, so changed files are never served stale.
             folder = cache_folder("datasets") / digest(self._raw.checksums)[:16]
+            # TFDS warns of a data set that is yet to be built, as if it were damaged.
+            logging.getLogger("absl").addFilter(_is_not_about_missing_variant)
             super().__init__(data_dir=folder, file_format="array_record")
 
         def _info(self) -> tfds.core.DatasetInfo:

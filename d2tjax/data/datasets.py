@@ -1,6 +1,5 @@
 """The splits that `data.source` names: a corpus or the user's files."""
 
-import dataclasses
 import functools
 import os
 from typing import TYPE_CHECKING, Any
@@ -111,9 +110,7 @@ class Dataset:
         check_names(config, fields, self.source)
         kept = {field for field in fields if is_input(field, config)}
         return group_by_input(
-            dataclasses.replace(
-                each, source=Source(tuple(r for r in each.source.records if r.field in kept))
-            )
+            each._replace(source=Source(tuple(r for r in each.source.records if r.field in kept)))
             for each in examples
         )
 

@@ -1,6 +1,5 @@
 """Swap values that texts state word for word for placeholders, and back."""
 
-import dataclasses
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -47,18 +46,18 @@ def name_like_fields(examples: Sequence[Example]) -> list[str]:
 def delexicalise(example: Example, fields: Collection[str]) -> Example:
     """`example` with placeholders for the values of `fields`, in its records and its texts."""
     records, taken = [], []
-    seen: Counter[str] = Counter()
-    for field, value in example.source.records:
+    seen: dict[str, int] = {}
+    for record in example.source.records:
+        field, value = record
         if field in fields:
-            seen[field] += 1
+            seen[field] = seen.get(field, 0) + 1
             name = field if seen[field] == 1 else f"{field} {seen[field]}"
             taken.append((name, value))
-            value = symbol(_VALUE + name)
-        records.append(Record(field, value))
+            record = Record(field, symbol(_VALUE + name))
+        records.append(record)
     placeholders = [(symbol(_VALUE + name), value) for name, value in taken]
     placeholders += [(symbol(_CAPITALISED + name), _capitalise(value)) for name, value in taken]
-    return dataclasses.replace(
-        example,
+    return example._replace(
         source=Source(tuple(records), tuple(placeholders)),
         references=tuple(_replace_mentions(text, taken) for text in example.references),
     )

@@ -1,10 +1,8 @@
 """The one type that every corpus and file is read into."""
 
-import dataclasses
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 
@@ -15,8 +13,7 @@ class Record(NamedTuple):
     value: str
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     """What a text is about, in named parts."""
 
     records: tuple[Record, ...]
@@ -29,14 +26,13 @@ class Source:
         return tuple(sorted(Record(field.casefold(), value) for field, value in self.records))
 
 
-@dataclass(frozen=True, slots=True)
-class Example:
+class Example(NamedTuple):
     source: Source
     references: tuple[str, ...] = ()
     id: str | None = None
-    place: str = dataclasses.field(default="", compare=False)
+    place: str = ""
     """Where it came from, for messages: `menu.csv, line 7`."""
-    rows: tuple[int, ...] = dataclasses.field(default=(), compare=False)
+    rows: tuple[int, ...] = ()
     """The rows of its file that have this input, counted from 0."""
 
 
@@ -46,8 +42,7 @@ def group_by_input(rows: Iterable[Example]) -> list[Example]:
     for row in rows:
         groups.setdefault(row.source.key, []).append(row)
     return [
-        dataclasses.replace(
-            group[0],
+        group[0]._replace(
             references=tuple(text for row in group for text in row.references),
             rows=tuple(number for row in group for number in row.rows),
         )

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -37,6 +37,12 @@ class Encoded(NamedTuple):
     fields: list[int]
     positions: list[int]
     targets: list[list[int]]
+
+
+class _Cell(NamedTuple):
+    tokens: list[str]
+    fields: list[int]
+    positions: list[int]
 
 
 @dataclass(frozen=True)
@@ -140,19 +146,20 @@ class Features:
             )
 
     def normalise(self, example: Example) -> Example:
-        """`example` with the known fields only, in training's order and spelling, delexicalised."""
-        known = [
-            (self._field_ids[field.casefold()], value)
+        """`example` delexicalised, with the known fields only, in training's order and spelling."""
+        numbers = self._field_ids
+        known = sorted(
+            (numbers[folded], value)
             for field, value in example.source.records
-            if field.casefold() in self._field_ids
-        ]
+            if (folded := field.casefold()) in numbers
+        )
         if not known:
             raise D2TError(
                 f"{example.place}: no value in any of the fields {', '.join(self.fields)}"
             )
-        records = tuple(Record(self.fields[index], value) for index, value in sorted(known))
+        source = Source(tuple(Record(self.fields[number], value) for number, value in known))
         return delexicalise(
-            dataclasses.replace(example, source=Source(records)), self.delexicalised
+            Example(source, example.references, place=example.place), self.delexicalised
         )
 
     def encode(self, example: Example, limits: Data) -> Encoded:
@@ -161,17 +168,16 @@ class Features:
         tokens: list[str] = []
         fields: list[int] = []
         positions: list[int] = []
-        for field, value in example.source.records:
-            cell = [_marker(field), *self.tokeniser.split(value)]
-            tokens += cell
-            fields += [self._field_ids[field.casefold()]] * len(cell)
-            positions += [min(position, MAX_POSITION) for position in range(len(cell))]
+        for cell in map(self._cell, example.source.records):
+            tokens += cell.tokens
+            fields += cell.fields
+            positions += cell.positions
         _check_length(example, "input", len(tokens), "source", limits.max_source_tokens)
 
         known, size = self._token_ids, self.vocabulary_size
         extra: dict[str, int] = {}
         ids = [
-            known[token] if token in known else extra.setdefault(token, size + position)
+            known.get(token) or extra.setdefault(token, size + position)
             for position, token in enumerate(tokens)
         ]
         targets = []
@@ -181,8 +187,17 @@ class Features:
             targets.append([known.get(word) or extra.get(word, UNKNOWN) for word in words] + [END])
         return Encoded(example.source, example.place, tokens, ids, fields, positions, targets)
 
-    def encode_source(self, example: Example, limits: Data) -> Encoded:
-        return self.encode(dataclasses.replace(example, references=()), limits)
+    @functools.cached_property
+    def _cell(self) -> Callable[[Record], _Cell]:
+        """Cached, because most columns repeat a few values."""
+
+        @functools.lru_cache(maxsize=1 << 12)
+        def cell(record: Record) -> _Cell:
+            tokens = [_marker(record.field), *self.tokeniser.split(record.value)]
+            fields = [self._field_ids[record.field.casefold()]] * len(tokens)
+            return _Cell(tokens, fields, [min(at, MAX_POSITION) for at in range(len(tokens))])
+
+        return cell
 
     def unknown_rate(self, examples: Iterable[Encoded], copying: bool) -> float:
         """The share of the texts' tokens that a model can neither generate nor copy."""

@@ -35,7 +35,10 @@ def symbol(name: str) -> str:
 
 def tidy(text: str) -> str:
     """Text with single spaces, plain line breaks and nothing at its ends."""
-    return "\n".join(" ".join(line.split()) for line in text.strip().splitlines())
+    lines = text.strip().splitlines()
+    if len(lines) == 1:
+        return " ".join(text.split())
+    return "\n".join(" ".join(line.split()) for line in lines)
 
 
 class Tokeniser(Protocol):

@@ -1,24 +1,17 @@
-"""Temperature, top-k and nucleus sampling in one compiled loop."""
+"""Temperature, top-k and nucleus sampling."""
 
+import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
-from d2tjax.data.batch import BEGIN, END, PAD
+from d2tjax.data.batch import END, PAD
 from d2tjax.decoding.constraints import constrain
-from d2tjax.decoding.settings import Hypotheses, Knobs, Plan, Rows
-from d2tjax.seams import IMPOSSIBLE, Memories, State, Stepper
-
-
-class _Samples(NamedTuple):
-    position: Int[Array, ""]
-    tokens: Int[Array, "B 1 T"]
-    last: Int[Array, "B 1"]
-    log_prob: Float[Array, "B 1"]
-    finished: Bool[Array, "B 1"]
-    state: State
+from d2tjax.decoding.progress import Progress
+from d2tjax.decoding.settings import Knobs, Plan, Rows
+from d2tjax.seams import IMPOSSIBLE, Aux
 
 
 def truncate(log_probs: Float[Array, "... X"], knobs: Knobs) -> Float[Array, "... X"]:
@@ -66,44 +59,33 @@ def _draw(key: PRNGKeyArray, probs: Float[Array, "1 X"]) -> Int[Array, " 1"]:
     return jnp.where(reached.any(-1), reached.argmax(-1), probs.argmax(-1))
 
 
-def sample(
-    decoder: Stepper, memories: Memories, rows: Rows, plan: Plan, knobs: Knobs
-) -> Hypotheses:
+class Sampling(NamedTuple):
     """One sample for each row, scored by its log-probability under the model."""
-    mask, steps = memories[0].mask, plan.max_length + 1
-    shape = (len(mask), 1)
 
-    def row_key(identity: UInt32[Array, " 2"]) -> PRNGKeyArray:
-        key = jax.random.fold_in(jax.random.key(knobs.seed), identity[0])
-        return jax.random.fold_in(key, identity[1])
+    plan: Plan
+    knobs: Knobs
 
-    keys = jax.vmap(row_key)(rows.identity)
+    def begin(self, rows: Rows, mask: Bool[Array, "B S"]) -> Progress:
+        return Progress.begin(mask, self.plan)
 
-    def advance(now: _Samples) -> _Samples:
-        log_probs, state, _ = decoder.step(memories, now.state, now.last, now.position)
-        log_probs = constrain(log_probs, now.tokens, now.position, rows.allowed, plan, knobs)
-        step_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, now.position)
-        word = jax.vmap(_draw)(step_keys, truncate(log_probs, knobs))
+    def advance(
+        self,
+        now: Progress,
+        log_probs: Float[Array, "B 1 X"],
+        aux: Aux,
+        rows: Rows,
+        mask: Bool[Array, "B S"],
+    ) -> tuple[Progress, Int[Array, "B 1"]]:
+        def key_of(identity: UInt32[Array, " 2"], position: Int[Array, ""]) -> PRNGKeyArray:
+            parts = identity[0], identity[1], position
+            return functools.reduce(jax.random.fold_in, parts, jax.random.key(self.knobs.seed))
+
+        log_probs = constrain(log_probs, now, rows.allowed, self.plan, self.knobs)
+        keys = jax.vmap(key_of)(rows.identity, now.position)
+        word = jax.vmap(_draw)(keys, truncate(log_probs, self.knobs))
         gained = jnp.take_along_axis(log_probs, word[..., None], -1)[..., 0]
-        word = jnp.where(now.finished, PAD, word)
-        return _Samples(
-            now.position + 1,
-            now.tokens.at[..., now.position].set(word),
-            word,
-            now.log_prob + jnp.where(now.finished, 0, gained),
+        return now.extend(
+            jnp.where(now.finished, PAD, word),
+            now.scores + jnp.where(now.finished, 0, gained),
             now.finished | (word == END) | (gained <= IMPOSSIBLE),
-            state,
-        )
-
-    start = _Samples(
-        jnp.int32(0),
-        jnp.full((*shape, steps), PAD),
-        jnp.full(shape, BEGIN),
-        jnp.zeros(shape),
-        ~mask.any(-1, keepdims=True),
-        decoder.start(memories, 1, steps),
-    )
-    end = jax.lax.while_loop(
-        lambda now: (now.position < steps) & ~now.finished.all(), advance, start
-    )
-    return Hypotheses(end.tokens, end.log_prob)
+        ), jnp.zeros_like(word)

@@ -3,9 +3,10 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from d2tjax.config.schema import Decode
+from d2tjax.data.batch import AnyArray
 
 # Lower scores come from `IMPOSSIBLE` words, even after division by a length.
 NO_HYPOTHESIS = -1e15
@@ -19,6 +20,8 @@ class Plan(NamedTuple):
     results: int
     max_length: int
     block_ngrams: int | None
+    places: int | None = None
+    """The most rows that a device searches at a time; the others wait for a place."""
 
     @classmethod
     def of(cls, config: Decode, max_length: int) -> Self:
@@ -30,14 +33,14 @@ class Plan(NamedTuple):
 class Knobs(NamedTuple):
     """The settings that are traced: changing one compiles nothing."""
 
-    min_length: Int[ArrayLike, ""]
-    length_penalty: Float[ArrayLike, ""]
-    coverage_penalty: Float[ArrayLike, ""]
-    early_stop: Bool[ArrayLike, ""]
-    temperature: Float[ArrayLike, ""]
-    top_k: Int[ArrayLike, ""]
-    top_p: Float[ArrayLike, ""]
-    seed: UInt32[ArrayLike, ""]
+    min_length: Int[AnyArray, ""]
+    length_penalty: Float[AnyArray, ""]
+    coverage_penalty: Float[AnyArray, ""]
+    early_stop: Bool[AnyArray, ""]
+    temperature: Float[AnyArray, ""]
+    top_k: Int[AnyArray, ""]
+    top_p: Float[AnyArray, ""]
+    seed: UInt32[AnyArray, ""]
 
     @classmethod
     def of(cls, config: Decode, seed: int = 0) -> Self:
@@ -57,8 +60,8 @@ class Knobs(NamedTuple):
 class Rows(NamedTuple):
     """What a search knows of each row, besides its memories."""
 
-    allowed: Bool[ArrayLike, "B V"]
-    identity: UInt32[ArrayLike, "B 2"]
+    allowed: Bool[AnyArray, "B V"]
+    identity: UInt32[AnyArray, "B 2"]
     """A hash of the row's content and the sample's number, from which its random key follows."""
 
 

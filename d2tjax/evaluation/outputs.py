@@ -28,7 +28,9 @@ def read_outputs(path: PathLike, examples: Sequence[Example]) -> list[str]:
         return _by_record(filled, examples, name)
 
     rows = sum(len(example.rows) for example in examples)
-    while len(lines) not in (len(examples), rows) and lines and not lines[-1].strip():
+    # Empty lines at the end are outputs only if the count needs them.
+    needed = len(examples) if not filled or filled[-1][0] <= len(examples) else rows
+    while len(lines) > needed and not lines[-1].strip():
         lines.pop()
     texts = [unescape(line) for line in lines]
     if len(texts) == len(examples):

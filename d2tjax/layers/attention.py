@@ -3,7 +3,6 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
 from d2tjax.layers.linear import Linear, weight_init
@@ -22,10 +21,9 @@ class BilinearAttention(nn.Module):
 
     size: int
     coverage: bool
-    dtype: DTypeLike
 
     def setup(self) -> None:
-        self.keys = Linear(self.size, self.dtype, bias=False)
+        self.keys = Linear(self.size, bias=False)
         if self.coverage:
             self.coverage_weight = self.param("coverage", nn.initializers.zeros, ())
 
@@ -44,10 +42,9 @@ class AdditiveAttention(nn.Module):
 
     size: int
     coverage: bool
-    dtype: DTypeLike
 
     def setup(self) -> None:
-        self.keys = Linear(self.size, self.dtype)
+        self.keys = Linear(self.size)
         self.query = self.param("query", weight_init, (self.size, self.size))
         self.direction = self.param(
             "direction", nn.initializers.normal(self.size**-0.5), (self.size,)

@@ -1,19 +1,41 @@
-"""Recurrent cells as functions of their two products, so that callers can batch those."""
+"""Recurrent cells as pure functions, whose products the caller supplies and can batch."""
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from d2tjax.layers.scan import Multiply
+
 Carry = tuple[Float[Array, "... D"], ...]
 """The hidden state comes first."""
 
 
-def _lstm(carry: Carry, from_input: Float[Array, "... 4*D"], from_hidden: Array) -> Carry:
-    return _lstm_gates(from_input + from_hidden, carry[1])
+class LSTM(NamedTuple):
+    """`advance` takes the gates' share known before the loop, and an input that was not."""
+
+    name: str
+    size: int
+    input_size: int = 0
+
+    @property
+    def gate_size(self) -> int:
+        return 4 * self.size
+
+    def zeros(self, *batch: int) -> Carry:
+        return (jnp.zeros((*batch, self.size)),) * 2
+
+    def weight_shapes(self) -> dict[str, tuple[int, int]]:
+        return {self.name: (self.size + self.input_size, self.gate_size)}
+
+    def advance(
+        self, multiply: Multiply, carry: Carry, known: Array, x: Array | None = None
+    ) -> Carry:
+        hidden, cell = carry
+        joined = hidden if x is None else jnp.concatenate([hidden, x], axis=-1)
+        return _lstm_gates(known + multiply(self.name, joined), cell)
 
 
 # Recomputing the gates for the gradient is faster than storing a dozen arrays at every step.
@@ -25,19 +47,34 @@ def _lstm_gates(gates: Float[Array, "... 4*D"], cell: Float[Array, "... D"]) -> 
     return jax.nn.sigmoid(show) * jnp.tanh(cell), cell
 
 
-def _gru(carry: Carry, from_input: Float[Array, "... 3*D"], from_hidden: Array) -> Carry:
-    reset_x, keep_x, candidate_x = jnp.split(from_input, 3, axis=-1)
-    reset_h, keep_h, candidate_h = jnp.split(from_hidden, 3, axis=-1)
-    candidate = jnp.tanh(candidate_x + jax.nn.sigmoid(reset_x + reset_h) * candidate_h)
-    keep = jax.nn.sigmoid(keep_x + keep_h)
-    return (keep * carry[0] + (1 - keep) * candidate,)
+class GRU(NamedTuple):
+    """Used as `LSTM` is."""
+
+    name: str
+    size: int
+    input_size: int = 0
+
+    @property
+    def gate_size(self) -> int:
+        return 3 * self.size
+
+    def zeros(self, *batch: int) -> Carry:
+        return (jnp.zeros((*batch, self.size)),)
+
+    def weight_shapes(self) -> dict[str, tuple[int, int]]:
+        sizes = {self.name: self.size, f"{self.name}_input": self.input_size}
+        return {name: (size, self.gate_size) for name, size in sizes.items() if size}
+
+    def advance(
+        self, multiply: Multiply, carry: Carry, known: Array, x: Array | None = None
+    ) -> Carry:
+        (hidden,) = carry
+        from_input = known if x is None else known + multiply(f"{self.name}_input", x)
+        reset_x, keep_x, candidate_x = jnp.split(from_input, 3, axis=-1)
+        reset_h, keep_h, candidate_h = jnp.split(multiply(self.name, hidden), 3, axis=-1)
+        candidate = jnp.tanh(candidate_x + jax.nn.sigmoid(reset_x + reset_h) * candidate_h)
+        keep = jax.nn.sigmoid(keep_x + keep_h)
+        return (keep * hidden + (1 - keep) * candidate,)
 
 
-class Cell(NamedTuple):
-    gates: int
-    """The width of each product, in hidden sizes."""
-    states: int
-    advance: Callable[[Carry, Array, Array], Carry]
-
-
-CELLS = {"lstm": Cell(4, 2, _lstm), "gru": Cell(3, 1, _gru)}
+CELLS: dict[str, type[LSTM | GRU]] = {"lstm": LSTM, "gru": GRU}

@@ -1,10 +1,28 @@
 """Embeddings of words, and of a token's place in its table."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from d2tjax.data.batch import MAX_POSITION, UNKNOWN, SourceBatch
+
+
+@jax.custom_jvp
+def _look_up(table: Float[Array, "D V"], ids: Int[Array, "..."]) -> Float[Array, "... D"]:
+    # Taken as integers: to gather bfloat16 on a CPU, XLA would first widen the whole table.
+    bits = jax.lax.bitcast_convert_type(table, jnp.dtype(f"uint{8 * table.dtype.itemsize}"))
+    taken = jnp.take(bits.T, ids, 0, mode="clip")
+    return jax.lax.bitcast_convert_type(taken, table.dtype).astype(jnp.float32)
+
+
+@_look_up.defjvp
+def _look_up_tangent(
+    inputs: tuple[Array, Array], tangents: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """Widens first, so that a frequent word's many gradients are not summed in bfloat16."""
+    tangent = jnp.take(tangents[0].T.astype(jnp.float32), inputs[1], 0, mode="clip")
+    return _look_up(*inputs), tangent
 
 
 class WordEmbedding(nn.Module):
@@ -20,7 +38,7 @@ class WordEmbedding(nn.Module):
 
     def __call__(self, ids: Int[Array, "..."]) -> Float[Array, "... D"]:
         known = jnp.where(ids < self.vocabulary, ids, UNKNOWN)
-        return self.table.T[known] * self.width**0.5
+        return _look_up(self.table, known) * self.width**0.5
 
 
 class TableEmbedding(nn.Module):
@@ -32,6 +50,8 @@ class TableEmbedding(nn.Module):
     @nn.compact
     def __call__(self, source: SourceBatch) -> Float[Array, "B S D"]:
         init = nn.initializers.normal(self.width**-0.5)
-        field = nn.Embed(self.fields, self.width, embedding_init=init, name="field")
-        position = nn.Embed(MAX_POSITION + 1, self.width, embedding_init=init, name="position")
+        field = nn.Embed(self.fields, self.width, jnp.float32, embedding_init=init, name="field")
+        position = nn.Embed(
+            MAX_POSITION + 1, self.width, jnp.float32, embedding_init=init, name="position"
+        )
         return (field(source.fields) + position(source.positions)) * (self.width / 2) ** 0.5

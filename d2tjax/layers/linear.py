@@ -1,4 +1,7 @@
-"""Matrix products in the compute type. Weights and everything between products stay float32."""
+"""Matrix products. They run in the type of their weights and sum in float32.
+
+Everything between products is float32, so mixed precision is only `with_precision(params)`.
+"""
 
 import flax.linen as nn
 import jax
@@ -6,60 +9,66 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from d2tjax.seams import Params
+
 weight_init = nn.initializers.glorot_uniform()
 
 
-def product(x: Array, right: Array, dtype: DTypeLike, transposed: bool = False) -> Array:
+def with_precision(params: Params, dtype: DTypeLike) -> Params:
+    return jax.tree.map(lambda leaf: leaf.astype(dtype) if leaf.ndim == 2 else leaf, params)
+
+
+def matmul(x: Array, right: Array, transposed: bool = False) -> Array:
     """x @ right, or x @ right.T. `right` is one matrix, or has the same leading axes as x."""
-    return _matmul(x.astype(dtype), right.astype(dtype), transposed).astype(jnp.float32)
+    left = x.reshape(*x.shape[: right.ndim - 2], -1, x.shape[-1]).astype(right.dtype)
+    spec = "...mk,...nk->...mn" if transposed else "...mk,...kn->...mn"
+    result = jnp.einsum(spec, left, right, preferred_element_type=jnp.float32)
+    return result.reshape(*x.shape[:-1], -1)
 
 
-def matmul(x: Array, right: Array, transposed: bool) -> Array:
-    if right.ndim == 2:
-        flat = x.reshape(-1, x.shape[-1])
-        return jnp.einsum("mk,nk->mn" if transposed else "mk,kn->mn", flat, right).reshape(
-            *x.shape[:-1], -1
-        )
-    return jnp.einsum("...mk,...nk->...mn" if transposed else "...mk,...kn->...mn", x, right)
-
-
-def right_gradient(x: Array, gradient: Array, ndim: int, transposed: bool) -> Array:
-    """The gradient of `matmul` for a right side with `ndim` axes, from that of its result."""
+def right_gradient(
+    x: Array, gradient: Array, right: jax.ShapeDtypeStruct, transposed: bool
+) -> Array:
+    """The gradient of `matmul` for its right side, from that of its result."""
     first, second = (
-        side.reshape(*side.shape[: ndim - 2], -1, side.shape[-1])
+        side.reshape(*right.shape[:-2], -1, side.shape[-1]).astype(right.dtype)
         for side in ((gradient, x) if transposed else (x, gradient))
     )
+    # The first factor has to be transposed, so it should be the small one.
     swap = first.shape[-1] > 2 * second.shape[-1]
     if swap:
         first, second = second, first
-    # XLA would fold this transpose into the product, and on a CPU lose its fast kernel by that.
+    # XLA would fold the transpose into the product, and on a CPU lose its fast kernel by that.
     first = jax.lax.platform_dependent(
         first.mT, cpu=jax.lax.optimization_barrier, default=lambda same: same
     )
-    return (first @ second).mT if swap else first @ second
+    result = matmul(first, second).astype(right.dtype)
+    return result.mT if swap else result
 
 
-def _matmul_backward(
-    transposed: bool, saved: tuple[Array, Array], gradient: Array
-) -> tuple[Array, Array]:
+def _backward(transposed: bool, saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     x, right = saved
-    return matmul(gradient, right, not transposed), right_gradient(
-        x, gradient, right.ndim, transposed
-    )
+    like = jax.ShapeDtypeStruct(right.shape, right.dtype)
+    return matmul(gradient, right, not transposed), right_gradient(x, gradient, like, transposed)
 
 
-_matmul = jax.custom_vjp(matmul, nondiff_argnums=(2,))
-_matmul.defvjp(
-    lambda x, right, transposed: (matmul(x, right, transposed), (x, right)), _matmul_backward
-)
+product = jax.custom_vjp(matmul, nondiff_argnums=(2,))
+"""`matmul`, with its gradient laid out for speed."""
+product.defvjp(lambda x, right, transposed: (matmul(x, right, transposed), (x, right)), _backward)
 
 
 class Linear(nn.Module):
     size: int
-    dtype: DTypeLike
     bias: bool = True
+    parts: int = 1
+    """For several projections of one input, side by side in one product."""
 
     @nn.compact
-    def __call__(self, x: Float[Array, "... D"]) -> Float[Array, "... size"]:
-        y = product(x, self.param("kernel", weight_init, (x.shape[-1], self.size)), self.dtype)
-        return y + self.param("bias", nn.initializers.zeros, (self.size,)) if self.bias else y
+    def __call__(self, x: Float[Array, "... D"]) -> Float[Array, "... parts*size"]:
+        def init(key: Array, shape: tuple[int, int]) -> Array:
+            scale = ((shape[0] + shape[1]) / (shape[0] + self.size)) ** 0.5
+            return weight_init(key, shape) * scale
+
+        width = self.parts * self.size
+        y = product(x, self.param("kernel", init, (x.shape[-1], width)))
+        return y + self.param("bias", nn.initializers.zeros, (width,)) if self.bias else y

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax.typing import DTypeLike
 from jaxtyping import Array
 
 from d2tjax.layers.linear import matmul, product, right_gradient
@@ -33,13 +32,13 @@ class _Layout(NamedTuple):
 
     left: tuple[int, ...]
     result: tuple[int, ...]
-    right_ndim: int
+    right: jax.ShapeDtypeStruct
     transposed: bool
 
 
-def multiplier(operands: Mapping[str, Operand], dtype: DTypeLike) -> Multiply:
+def multiplier(operands: Mapping[str, Operand]) -> Multiply:
     """The products of a single step, outside any scan."""
-    return lambda name, x: product(x, operands[name].value, dtype, operands[name].transposed)
+    return lambda name, x: product(x, operands[name].value, operands[name].transposed)
 
 
 def scan(
@@ -47,38 +46,31 @@ def scan(
     operands: Mapping[str, Operand],
     carry: Carry,
     xs: Any,
-    dtype: DTypeLike,
     reverse: bool = False,
 ) -> tuple[Carry, Any]:
     """`lax.scan` of `step(multiply, carry, x)`, which uses `operands` through `multiply` alone."""
     length = len(jax.tree.leaves(xs)[0])
-    shapes = {}
+    layouts = {}
 
-    def record_shapes(name: str, x: Array) -> Array:
-        assert name not in shapes, f"a step multiplies by {name} twice"
-        y = multiplier(operands, dtype)(name, x)
-        shapes[name] = _Layout(
-            (length, *x.shape),
-            (length, *y.shape),
-            operands[name].value.ndim,
-            operands[name].transposed,
-        )
+    def record_layout(name: str, x: Array) -> Array:
+        assert name not in layouts, f"a step multiplies by {name} twice"
+        y = multiplier(operands)(name, x)
+        value, transposed = operands[name]
+        like = jax.ShapeDtypeStruct(value.shape, value.dtype)
+        layouts[name] = _Layout((length, *x.shape), (length, *y.shape), like, transposed)
         return y
 
     first = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), xs)
-    jax.eval_shape(functools.partial(step, record_shapes), carry, first)
-    values = {name: operands[name].value.astype(dtype) for name in shapes}
-    taps = {name: _taps(shapes[name], values[name]) for name in shapes}
+    jax.eval_shape(functools.partial(step, record_layout), carry, first)
+    values = {name: operands[name].value for name in layouts}
+    taps = {name: _taps(layouts[name], values[name]) for name in layouts}
     frozen = jax.lax.stop_gradient(values)
 
     def body(carry: Carry, inputs: tuple[Any, dict[str, _Taps]]) -> tuple[Carry, Any]:
         x, step_taps = inputs
 
         def multiply(name: str, left: Array) -> Array:
-            y = _tapped(
-                operands[name].transposed, left.astype(dtype), frozen[name], step_taps[name]
-            )
-            return y.astype(jnp.float32)
+            return _tapped(operands[name].transposed, left, frozen[name], step_taps[name])
 
         return step(multiply, carry, x)
 
@@ -88,12 +80,12 @@ def scan(
 # Taps are never read. Their cotangents carry each step's two factors out of the backward loop.
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _taps(layout: _Layout, value: Array) -> _Taps:
-    return jnp.zeros(layout.left, value.dtype), jnp.zeros(layout.result, value.dtype)
+    return jnp.zeros(layout.left), jnp.zeros(layout.result)
 
 
 def _taps_backward(layout: _Layout, _: None, factors: _Taps) -> tuple[Array]:
-    x, gradient = (jnp.moveaxis(factor, 0, layout.right_ndim - 2) for factor in factors)
-    return (right_gradient(x, gradient, layout.right_ndim, layout.transposed),)
+    x, gradient = (jnp.moveaxis(factor, 0, layout.right.ndim - 2) for factor in factors)
+    return (right_gradient(x, gradient, layout.right, layout.transposed),)
 
 
 _taps.defvjp(lambda layout, value: (_taps(layout, value), None), _taps_backward)

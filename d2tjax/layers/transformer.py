@@ -1,12 +1,12 @@
 """Pre-norm Transformer blocks. Q is the number of queries and N the number of keys."""
 
+import functools
 from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
 from d2tjax.config.schema import Transformer
@@ -14,84 +14,106 @@ from d2tjax.layers.attention import masked_softmax
 from d2tjax.layers.linear import Linear, product
 from d2tjax.layers.noise import Dropout, Seeds
 
+Heads = Float[Array, "B H N head"]
+KeyValues = tuple[Heads, Heads]
+Cache = Float[Array, "B 2*H slots head"]
+"""Keys, then values."""
 
-class KeyValues(NamedTuple):
-    keys: Float[Array, "B H N head"]
-    values: Float[Array, "B H N head"]
-
-
-def sinusoids(positions: Int[Array, "..."], width: int) -> Float[Array, "... width"]:
-    frequencies = np.float32(10_000.0 ** -np.linspace(0, 1, width // 2, endpoint=False))
-    angles = positions[..., None] * frequencies
-    return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
+# A step attends within the first of these numbers of slots that suffices, or else within them all.
+_WINDOWS = (32, 64, 96, 128, 256, 512, 1024, 2048)
 
 
-class MultiHeadAttention(nn.Module):
-    width: int
-    heads: int
-    dtype: DTypeLike
+class Slots(NamedTuple):
+    """Where a step writes to the caches."""
 
-    def setup(self) -> None:
-        self.query = Linear(self.width, self.dtype)
-        self.key = Linear(self.width, self.dtype, bias=False)
-        self.value = Linear(self.width, self.dtype, bias=False)
-        self.output = Linear(self.width, self.dtype)
+    chosen: Int[Array, "B Q"]
+    highest: Int[Array, ""]
+    """The last slot that any query reads."""
 
-    def _split_heads(self, x: Float[Array, "B N D"]) -> Float[Array, "B H N head"]:
-        return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2)
 
-    def project(self, x: Float[Array, "B N D"]) -> KeyValues:
-        return KeyValues(self._split_heads(self.key(x)), self._split_heads(self.value(x)))
+def sinusoids(length: int, width: int) -> Float[Array, "length width"]:
+    angles = np.arange(length)[:, None] * 10_000.0 ** -np.linspace(0, 1, width // 2, endpoint=False)
+    return jnp.asarray(np.hstack([np.sin(angles), np.cos(angles)]), jnp.float32)
 
-    def __call__(
-        self, x: Float[Array, "B Q D"], seen: KeyValues, mask: Bool[Array, "#B #Q N"]
-    ) -> tuple[Float[Array, "B Q D"], Float[Array, "B H Q N"]]:
-        query = self._split_heads(self.query(x) * (self.width // self.heads) ** -0.5)
-        scores = product(query, seen.keys, self.dtype, transposed=True)
-        weights = masked_softmax(scores, mask[:, None])
-        mixed = product(weights, seen.values, self.dtype)
-        return self.output(mixed.swapaxes(1, 2).reshape(x.shape)), weights
+
+def attend(
+    query: Heads, keys: Heads, values: Heads, mask: Bool[Array, "#B #Q N"]
+) -> tuple[Heads, Float[Array, "B H Q N"]]:
+    scores = product(query, keys, True) * query.shape[-1] ** -0.5
+    weights = masked_softmax(scores, mask[:, None])
+    return product(weights, values), weights
+
+
+def _attend_cache(
+    query: Heads, cache: Cache, mask: Bool[Array, "B Q slots"], highest: Int[Array, ""]
+) -> Heads:
+    """Attend within the smallest window that holds the slots in use: most texts are short."""
+    heads, slots = query.shape[1], mask.shape[-1]
+    sizes = [size for size in _WINDOWS if size < slots]
+
+    def within(size: int) -> Heads:
+        return attend(query, cache[:, :heads, :size], cache[:, heads:, :size], mask[..., :size])[0]
+
+    windows = [functools.partial(within, size) for size in (*sizes, slots)]
+    return jax.lax.switch(sum(jnp.int32(highest >= size) for size in sizes), windows)
 
 
 class Block(nn.Module):
-    """Self-attention, attention over a memory if it is given one, and a feed-forward layer."""
+    """Self-attention, attention over a memory where it is called for, and a feed-forward layer."""
 
     config: Transformer
     width: int
     dropout: float
-    dtype: DTypeLike
 
     def setup(self) -> None:
-        self.attention = MultiHeadAttention(self.width, self.config.heads, self.dtype)
-        self.cross_attention = MultiHeadAttention(self.width, self.config.heads, self.dtype)
-        self.expand = Linear(self.config.feed_forward, self.dtype)
-        self.contract = Linear(self.width, self.dtype)
+        self.self_input = Linear(self.width, parts=3)
+        self.self_output = Linear(self.width)
+        self.memory_query = Linear(self.width)
+        self.memory_input = Linear(self.width, bias=False, parts=2)
+        self.memory_output = Linear(self.width)
+        self.expand = Linear(self.config.feed_forward)
+        self.contract = Linear(self.width)
         self.norms = [nn.LayerNorm() for _ in range(3)]
         self.dropouts = [Dropout(self.dropout) for _ in range(3)]
 
     def attend_self(
-        self,
-        x: Float[Array, "B Q D"],
-        mask: Bool[Array, "#B #Q N"],
-        seeds: Seeds,
-        cache: KeyValues | None = None,
-        slot: Int[Array, ""] | int = 0,
-    ) -> tuple[Float[Array, "B Q D"], KeyValues]:
-        """With a `cache`, x's keys and values are written to it from `slot` on, and x reads it."""
-        normed = self.norms[0](x)
-        seen = self.attention.project(normed)
-        if cache is not None:
-            seen = jax.tree.map(
-                lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, slot, 2), cache, seen
-            )
-        return x + self.dropouts[0](self.attention(normed, seen, mask)[0], seeds), seen
+        self, x: Float[Array, "B Q D"], mask: Bool[Array, "#B #Q Q"], seeds: Seeds
+    ) -> Float[Array, "B Q D"]:
+        projected = jnp.split(self.self_input(self.norms[0](x)), 3, axis=-1)
+        query, keys, values = map(self._split_heads, projected)
+        mixed, _ = attend(query, keys, values, mask)
+        return x + self.dropouts[0](self.self_output(self._merge_heads(mixed)), seeds)
+
+    def attend_past(
+        self, x: Float[Array, "B Q D"], mask: Bool[Array, "B Q slots"], cache: Cache, slots: Slots
+    ) -> tuple[Float[Array, "B Q D"], Cache]:
+        """`attend_self` for a search: x joins the cache, and reads the slots that `mask` marks."""
+        projected = jnp.split(self.self_input(self.norms[0](x)), [self.width], axis=-1)
+        query, new = map(self._split_heads, projected)
+        rows, heads = np.ogrid[: len(cache), : cache.shape[1], :1][:2]
+        cache = cache.at[rows, heads, slots.chosen[:, None]].set(
+            new, unique_indices=True, mode="promise_in_bounds", wrap_negative_indices=False
+        )
+        mixed = _attend_cache(query, cache, mask, slots.highest)
+        return x + self.self_output(self._merge_heads(mixed)), cache
+
+    def project_memory(self, states: Float[Array, "B S D"]) -> KeyValues:
+        keys, values = jnp.split(self.memory_input(states), 2, axis=-1)
+        return self._split_heads(keys), self._split_heads(values)
 
     def attend_memory(
         self, x: Float[Array, "B Q D"], memory: KeyValues, mask: Bool[Array, "B S"], seeds: Seeds
     ) -> tuple[Float[Array, "B Q D"], Float[Array, "B H Q S"]]:
-        mixed, weights = self.cross_attention(self.norms[1](x), memory, mask[:, None])
-        return x + self.dropouts[1](mixed, seeds), weights
+        query = self._split_heads(self.memory_query(self.norms[1](x)))
+        mixed, weights = attend(query, *memory, mask[:, None])
+        return x + self.dropouts[1](self.memory_output(self._merge_heads(mixed)), seeds), weights
 
     def feed_forward(self, x: Float[Array, "B Q D"], seeds: Seeds) -> Float[Array, "B Q D"]:
         hidden = jax.nn.relu(self.expand(self.norms[2](x)))
         return x + self.dropouts[2](self.contract(hidden), seeds)
+
+    def _split_heads(self, x: Float[Array, "B N D"]) -> Heads:
+        return x.reshape(*x.shape[:2], -1, self.width // self.config.heads).swapaxes(1, 2)
+
+    def _merge_heads(self, x: Heads) -> Float[Array, "B N D"]:
+        return x.swapaxes(1, 2).reshape(len(x), -1, self.width)

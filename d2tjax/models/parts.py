@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import flax.linen as nn
-from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from d2tjax.data.batch import SourceBatch
@@ -22,7 +21,6 @@ class Part(nn.Module):
     width: int
     """Of the embeddings."""
     dropout: float
-    dtype: DTypeLike
 
 
 class Encoder(Part):
@@ -45,6 +43,6 @@ class Decoder(Part):
         raise NotImplementedError
 
     def step(
-        self, memories: Memories, state: State, x: Float[Array, "B K D"], position: Int[Array, ""]
+        self, memories: Memories, state: State, x: Float[Array, "B K D"], position: Int[Array, " B"]
     ) -> tuple[Readout, State]:
         raise NotImplementedError

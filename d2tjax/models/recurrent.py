@@ -39,22 +39,20 @@ class RecurrentEncoder(Encoder):
     def _direction(
         self, name: str, x: Float[Array, "S B D"], mask: Bool[Array, "S B"], reverse: bool
     ) -> Float[Array, "S B size/2"]:
-        cell, size = CELLS[self.config.kind], self.config.size // 2
-        from_input = Linear(cell.gates * size, self.dtype, name=f"{name}_input")(x)
-        weight = self.param(f"{name}_hidden", weight_init, (size, cell.gates * size))
+        cell = CELLS[self.config.kind](name, self.config.size // 2)
+        known = Linear(cell.gate_size, name=f"{name}_input")(x)
+        operands = {name: Operand(self.param(name, weight_init, cell.weight_shapes()[name]))}
 
         def step(
             multiply: Multiply, carry: Carry, inputs: tuple[Array, Array]
         ) -> tuple[Carry, Array]:
-            from_input, is_real = inputs
-            advanced = cell.advance(carry, from_input, multiply("hidden", carry[0]))
+            known, is_real = inputs
+            advanced = cell.advance(multiply, carry, known)
             # Padding passes the state on, so the last position holds the true final state.
             carry = jax.tree.map(functools.partial(jnp.where, is_real[:, None]), advanced, carry)
             return carry, carry[0]
 
-        start = (jnp.zeros((x.shape[1], size)),) * cell.states
-        operands = {"hidden": Operand(weight)}
-        return scan(step, operands, start, (from_input, mask), self.dtype, reverse)[1]
+        return scan(step, operands, cell.zeros(x.shape[1]), (known, mask), reverse)[1]
 
 
 class _Hypothesis(NamedTuple):
@@ -70,20 +68,21 @@ class RecurrentDecoder(Decoder):
 
     def setup(self) -> None:
         config, size = self.config, self.config.size
-        self.cell = CELLS[config.kind]
-        gates = self.cell.gates * size
-        self.bridge = Linear(config.layers * self.cell.states * size, self.dtype)
-        self.from_word = Linear(gates, self.dtype)
-        self.attention = ATTENTIONS[config.attention](size, config.coverage, self.dtype)
-        self.values = Linear(size, self.dtype)
+        cells = [
+            CELLS[config.kind](f"cell_{layer}", size, size if layer or config.input_feeding else 0)
+            for layer in range(config.layers)
+        ]
+        self.cells, gates = cells, cells[0].gate_size
+        self.bridge = Linear(config.layers * len(cells[0].zeros()) * size)
+        self.from_word = Linear(gates)
+        self.attention = ATTENTIONS[config.attention](size, config.coverage)
+        self.values = Linear(size)
         self.input_dropout = Dropout(self.dropout)
         self.output_dropout = Dropout(self.dropout)
 
         shapes = {"output": (size, size)}
-        for layer in range(config.layers):
-            shapes[f"hidden_{layer}"] = (size, gates)
-            if layer or config.input_feeding:
-                shapes[f"input_{layer}"] = (size, gates)
+        for cell in cells:
+            shapes |= cell.weight_shapes()
         self.weights = {name: self.param(name, weight_init, shapes[name]) for name in shapes}
         self.biases = [
             self.param(f"bias_{layer}", nn.initializers.zeros, (gates,))
@@ -101,7 +100,7 @@ class RecurrentDecoder(Decoder):
         rows, length = memory.mask.shape
         bridged = jnp.tanh(self.bridge(memory.summary))[:, None].repeat(hypotheses, axis=1)
         layers = tuple(
-            tuple(jnp.split(layer, self.cell.states, axis=-1))
+            tuple(jnp.split(layer, layer.shape[-1] // self.config.size, axis=-1))
             for layer in jnp.split(bridged, self.config.layers, axis=-1)
         )
         coverage = jnp.zeros((rows, hypotheses, length)) if self.config.coverage else None
@@ -119,15 +118,14 @@ class RecurrentDecoder(Decoder):
             self._operands(memory),
             self.start(memories, 1, length).own,
             (from_word[:, :, None], kept.transpose(1, 2, 0, 3)[:, :, :, None]),
-            self.dtype,
         )
         return jax.tree.map(lambda steps: steps[:, :, 0].swapaxes(0, 1), readout)
 
     def step(
-        self, memories: Memories, state: State, x: Float[Array, "B K D"], position: Int[Array, ""]
+        self, memories: Memories, state: State, x: Float[Array, "B K D"], position: Int[Array, " B"]
     ) -> tuple[Readout, State]:
         (memory,) = memories
-        multiply = multiplier(self._operands(memory), self.dtype)
+        multiply = multiplier(self._operands(memory))
         inputs = self.from_word(x), jnp.ones(self.config.layers)
         own, readout = self._advance(memory, multiply, state.own, inputs)
         return readout, State(own)
@@ -141,16 +139,12 @@ class RecurrentDecoder(Decoder):
         self, memory: Memory, multiply: Multiply, last: _Hypothesis, inputs: tuple[Array, Array]
     ) -> tuple[_Hypothesis, Readout]:
         """One step, from the word's product and a dropout mask for the output of each layer."""
-        from_input, kept = inputs
-        if self.config.input_feeding:
-            from_input += multiply("input_0", last.output)
-        layers: list[Carry] = []
-        for layer, carry in enumerate(last.layers):
-            if layer:
-                below = layers[-1][0] * kept[layer - 1]
-                from_input = multiply(f"input_{layer}", below) + self.biases[layer - 1]
-            from_hidden = multiply(f"hidden_{layer}", carry[0])
-            layers.append(self.cell.advance(carry, from_input, from_hidden))
+        from_word, kept = inputs
+        fed = last.output if self.config.input_feeding else None
+        layers = [self.cells[0].advance(multiply, last.layers[0], from_word, fed)]
+        for below, (cell, bias) in enumerate(zip(self.cells[1:], self.biases, strict=True)):
+            x = layers[below][0] * kept[below]
+            layers.append(cell.advance(multiply, last.layers[below + 1], bias, x))
         query = layers[-1][0]
         scores = self.attention.scores(multiply, memory, query, last.coverage)
         attention = masked_softmax(scores, memory.mask[:, None])

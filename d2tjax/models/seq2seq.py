@@ -1,11 +1,12 @@
 """Any encoder with any autoregressive decoder, with or without copying."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from d2tjax.config import schema
@@ -31,17 +32,16 @@ class Seq2Seq(nn.Module):
     config: schema.Model
     vocabulary: int
     fields: int
-    dtype: DTypeLike = jnp.float32
 
     def setup(self) -> None:
         config = self.config
-        shared = config.embedding, config.dropout, self.dtype
+        shared = config.embedding, config.dropout
         self.words = WordEmbedding(self.vocabulary, config.embedding)
         self.table = TableEmbedding(self.fields, config.embedding)
         self.encoder = ENCODERS[type(config.encoder)](*shared, config.encoder)
         self.decoder = DECODERS[type(config.decoder)](*shared, config.decoder)
-        self.output = Linear(self.vocabulary, self.dtype)
-        self.copy_gate = Linear(1, jnp.float32)
+        self.output = Linear(self.vocabulary)
+        self.copy_gate = Linear(1)
 
     def __call__(self, source: SourceBatch, target: Int[Array, "B T"], seeds: Seeds) -> Prediction:
         """The prediction of each word of `target` from the words before it."""
@@ -59,7 +59,7 @@ class Seq2Seq(nn.Module):
         return self.decoder.start(memories, hypotheses, steps)
 
     def step(
-        self, memories: Memories, state: State, token: Int[Array, "B K"], position: Int[Array, ""]
+        self, memories: Memories, state: State, token: Int[Array, "B K"], position: Int[Array, " B"]
     ) -> tuple[Float[Array, "B K X"], State, Aux]:
         readout, state = self.decoder.step(memories, state, self.words(token), position)
         prediction = self._predict(readout, memories)
@@ -68,7 +68,7 @@ class Seq2Seq(nn.Module):
 
     def _predict(self, readout: Readout, memories: Memories) -> Prediction:
         if isinstance(self.config.decoder, schema.Transformer):
-            logits = product(readout.hidden, self.words.table, self.dtype)
+            logits = product(readout.hidden, self.words.table)
         else:
             logits = self.output(readout.hidden)
         copy_logit = self.copy_gate(readout.hidden)[..., 0] if self.config.copying else None
@@ -80,10 +80,6 @@ class Seq2Seq(nn.Module):
         return self.init(key, SourceBatch(ids, ids, ids), ids, None)["params"]
 
     @nn.nowrap
-    def bind_search(self, params: Params, source: SourceBatch) -> tuple[Stepper, Memories]:
-        """What a search needs: the decoder with these weights, and the encoded `source`."""
-        call = functools.partial(self.apply, {"params": params})
-        stepper = Stepper(
-            functools.partial(call, method="start"), functools.partial(call, method="step")
-        )
-        return stepper, call(source, method="encode")
+    def stepper(self, params: Params) -> Stepper:
+        call: Callable[..., Any] = functools.partial(self.apply, {"params": params})
+        return Stepper(*(functools.partial(call, method=name) for name in Stepper._fields))

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax.numpy as jnp
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
 from d2tjax.config.schema import Loss
 from d2tjax.data.batch import END, PAD, UNKNOWN, Batch, SourceBatch
+from d2tjax.layers.linear import with_precision
 from d2tjax.layers.noise import chance, row_seeds
 from d2tjax.layers.output import Prediction
 from d2tjax.models.seq2seq import Seq2Seq
@@ -51,6 +53,8 @@ def hide_words(
 class Likelihood:
     model: Seq2Seq
     config: Loss
+    dtype: DTypeLike = jnp.float32
+    """Of the products."""
 
     def __call__(
         self, params: Params, batch: Batch, key: PRNGKeyArray | None = None
@@ -61,7 +65,9 @@ class Likelihood:
             target = jnp.where(target < size, target, UNKNOWN)
         elif seeds is not None and self.config.hide_rate:
             source, target = hide_words(source, target, self.config.hide_rate, seeds, size)
-        prediction = self.model.apply({"params": params}, source, target, seeds)
+        prediction = self.model.apply(
+            {"params": with_precision(params, self.dtype)}, source, target, seeds
+        )
         assert isinstance(prediction, Prediction)
 
         log_prob, mean_log_prob = prediction.target_log_probs(target)

@@ -5,13 +5,23 @@ from typing import Any
 
 import yaml
 
-from d2tjax.config.resolve import Overrides, Tree, flatten, merge, parse_overrides, resolve
-from d2tjax.config.schema import Config
+from d2tjax.config.resolve import (
+    Overrides,
+    Tree,
+    flatten,
+    merge,
+    parse_overrides,
+    refuse_idle,
+    resolve,
+    validate,
+)
+from d2tjax.config.schema import Config, Decode, Loss, Train
 from d2tjax.errors import D2TError, suggest
 from d2tjax.storage import read_text
 
 DEFAULT = "pointer-generator"
 _SUFFIXES = (".yaml", ".yml")
+_SECTIONS = {"loss": Loss, "train": Train, "decode": Decode}
 
 
 def names() -> list[str]:
@@ -45,7 +55,17 @@ def load(recipe: str | None = None, overrides: Overrides = None) -> Config:
         hint = suggest(str(size), sizes) if sizes else "it has no other sizes"
         raise D2TError(f"size={size} is not a size of {recipe}; {hint}")
     base = merge(base, flatten(sizes.get(size, {})))
-    return resolve(merge(base, flatten(own)), changes)
+    if "stages" not in own:
+        base.setdefault("stages", {"main": {}})
+    written = flatten(own)
+    config = resolve(merge(base, written), changes)
+    # A printed recipe lists every key, so only departures from a default must have an effect.
+    defaults = flatten(
+        {name: section().model_dump(mode="json") for name, section in _SECTIONS.items()}
+    )
+    departures = [key for key, value in written.items() if defaults.get(key, value) != value]
+    refuse_idle(validate(Config, merge(base, written)), departures)
+    return config
 
 
 def _built_in(name: str) -> Tree:

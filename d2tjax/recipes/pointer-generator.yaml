@@ -8,7 +8,7 @@ model:
   copying: true
   dropout: 0.2
 train:
-  epochs: 3
+  epochs: 2
 sizes:
   paper:
     data: {vocabulary_size: 50000}

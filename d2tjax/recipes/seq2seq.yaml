@@ -7,7 +7,7 @@ model:
   decoder: {kind: lstm, size: 256, attention: bilinear}
   dropout: 0.2
 train:
-  epochs: 3
+  epochs: 2
 sizes:
   paper:
     data: {vocabulary_size: 50000}

@@ -1,17 +1,20 @@
 """The one place that maps pure functions over devices, and that knows what suits each backend."""
 
+import functools
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.typing import DTypeLike
+from jaxlib import xla_client
 
 from d2tjax.errors import D2TError
 from d2tjax.runtime import process
@@ -25,25 +28,58 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@functools.cache
+def _cpu_has_bfloat16() -> bool:
+    info = Path("/proc/cpuinfo")
+    return info.exists() and "avx512_bf16" in info.read_text()
+
+
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # It would make two kernels of every short sum, and small steps are bound by their kernel count.
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",
+}
+
+
 class Devices:
-    def __init__(self, count: int | None = None) -> None:
+    def __init__(self, devices: Sequence[Any]) -> None:
+        self.count = len(devices)
+        self.is_cpu = devices[0].platform == "cpu"
+        self.is_one_cpu = self.is_cpu and self.count == 1
+        self.mesh = Mesh(np.array(devices), (ROWS,))
+        self.replicated = NamedSharding(self.mesh, PartitionSpec())
+        self.by_row = NamedSharding(self.mesh, PartitionSpec(ROWS))
+        self.description = f"{self.count} x {devices[0].device_kind}"
+        # Accelerators work in tiles, so padding up to one is free; a CPU pays for every position.
+        self.length_multiple = 1 if self.is_cpu else 8
+        self.compiler_options = _CPU_OPTIONS if self.is_cpu else {}
+
+    @classmethod
+    def first(cls, count: int | None = None) -> Self:
+        """The first `count` devices that JAX sees, or all of them."""
         process.configure()
         visible = jax.devices()
         if count is not None and count > len(visible):
             raise D2TError(f"devices={count}, but JAX sees {len(visible)} ({visible[0].platform})")
-        self.count = count or len(visible)
-        self.is_cpu = visible[0].platform == "cpu"
-        self.mesh = Mesh(np.array(visible[: self.count]), (ROWS,))
-        self.replicated = NamedSharding(self.mesh, PartitionSpec())
-        self.by_row = NamedSharding(self.mesh, PartitionSpec(ROWS))
-        self.description = f"{self.count} x {visible[0].device_kind}"
-        # Accelerators work in tiles, so padding up to one is free; a CPU pays for every position.
-        self.length_multiple = 1 if self.is_cpu else 8
-        self.compiler_options = {"xla_cpu_prefer_vector_width": 512} if self.is_cpu else {}
+        return cls(visible[:count])
 
-    def compute_type(self, precision: str) -> DTypeLike:
+    def for_workers(self, count: int, is_large: bool) -> list["Devices"]:
+        """Where each of `count` searches that run at once should run."""
+        # Sharing out a product pays only if it is large and many cores are spare.
+        if self.is_one_cpu and not (is_large and cores() >= 4 * count):
+            return [_one_thread(index) for index in range(count)]
+        return [self] * count
+
+    def training_type(self, precision: str) -> DTypeLike:
         if precision == "auto":
             precision = "float32" if self.is_cpu else "bfloat16"
+        return jnp.dtype(precision)
+
+    def decoding_type(self, precision: str, is_large: bool) -> DTypeLike:
+        """A search reads all its weights at every step, so halving them pays once they are many."""
+        if precision == "auto":
+            pays = is_large and (not self.is_cpu or _cpu_has_bfloat16())
+            precision = "bfloat16" if pays else "float32"
         return jnp.dtype(precision)
 
     def replicate(self, tree: T) -> T:
@@ -64,8 +100,27 @@ class Devices:
         )
 
 
+@functools.cache
+def _one_thread(index: int) -> Devices:
+    """A CPU device with a single thread of its own.
+
+    XLA hands even microseconds of work to another core, which costs a search up to a third of its
+    speed. It sizes a client's thread pool from this variable, and has no other switch.
+    """
+    with mock.patch.dict(os.environ, PJRT_NPROC="1"):
+        client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+    devices = Devices(client.devices())
+    # Short sums are faster fused with their neighbours than as calls of the kernel library.
+    only_products = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+    devices.compiler_options = devices.compiler_options | only_products
+    return devices
+
+
 class Program:
     """`function(shared, rows)`, compiled once for each shape of `rows`, with that time counted."""
+
+    # One at a time, so that a second worker finds the first one's program in the persistent cache.
+    _lock = threading.Lock()
 
     def __init__(
         self, devices: Devices, function: Callable[[Any, Any], Any], donate: bool = False
@@ -78,7 +133,6 @@ class Program:
         )
         self.compiled: dict[tuple[Any, ...], jax.stages.Compiled] = {}
         self.compile_seconds = 0.0
-        self._lock = threading.Lock()
 
     def __call__(self, shared: Any, rows: Any) -> Any:
         shape = _shape(rows)
@@ -87,13 +141,13 @@ class Program:
         return self.compiled[shape](shared, rows)
 
     def compile(self, shared: Any, batches: Iterable[Any]) -> None:
-        """Compile for those of these shapes that are new, several at a time."""
-        with self._lock, ThreadPoolExecutor(cores()) as pool:
-            started = time.perf_counter()
-            new = {_shape(rows): rows for rows in batches if _shape(rows) not in self.compiled}
-            jobs = [pool.submit(self._jitted.lower(shared, rows).compile) for rows in new.values()]
-            self.compiled.update(zip(new, (job.result() for job in jobs), strict=True))
-            self.compile_seconds += time.perf_counter() - started
+        """Compile for those of these batches' shapes that are new."""
+        with self._lock:
+            for rows in batches:
+                if _shape(rows) not in self.compiled:
+                    started = time.perf_counter()
+                    self.compiled[_shape(rows)] = self._jitted.lower(shared, rows).compile()
+                    self.compile_seconds += time.perf_counter() - started
 
 
 def _shape(rows: Any) -> tuple[Any, ...]:

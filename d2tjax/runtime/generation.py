@@ -1,31 +1,37 @@
 """Examples in, texts out: batching around one compiled search."""
 
 import functools
+import itertools
+import queue
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import jax
 import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Int
 
 from d2tjax.config.schema import Decode
 from d2tjax.data.batch import END, UNKNOWN, SourceBatch
-from d2tjax.data.batching import Sources, round_up
+from d2tjax.data.batching import Sources
 from d2tjax.data.example import digest
 from d2tjax.data.features import Encoded, Features
-from d2tjax.decoding.beam import beam_search
-from d2tjax.decoding.sampling import sample
+from d2tjax.decoding import pool
+from d2tjax.decoding.beam import BeamSearch
+from d2tjax.decoding.sampling import Sampling
 from d2tjax.decoding.settings import NO_HYPOTHESIS, Hypotheses, Knobs, Plan, Rows
 from d2tjax.errors import D2TError
+from d2tjax.layers.linear import with_precision
 from d2tjax.models.seq2seq import Seq2Seq
-from d2tjax.runtime.devices import Devices, Program, cores
+from d2tjax.runtime.devices import Devices, Program
+from d2tjax.runtime.scheduling import Call, Job, schedule
 from d2tjax.seams import Params
 
-_SHORTEST_SOURCE_BUCKET = 32
-# On a CPU each core searches this many hypotheses by itself. They fit its cache, and a short text
-# waits for few long ones.
-_HYPOTHESES_PER_CORE = 40
+# From about here on, a step takes longer to read the weights than to launch its kernels.
+_LARGE_MODEL_WEIGHTS = 5_000_000
+_with_precision = jax.jit(with_precision, static_argnums=1)
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,10 @@ class Candidate:
     """Whether `decode.max_length` ended the text, and not the model."""
 
 
-class _Job(NamedTuple):
-    """One row of a search: an example, and which of its samples."""
-
-    example: int
-    sample: int
+class _Worker(NamedTuple):
+    program: Program
+    shared: tuple[Params, Knobs]
+    """On the program's devices."""
 
 
 def search(
@@ -48,8 +53,8 @@ def search(
 ) -> Hypotheses:
     """Encode and search. It is pure, so it runs under `jit`, `shard_map` and `pmap` alike."""
     (params, knobs), (source, rows) = shared, batch
-    decoder, memories = model.bind_search(params, source)
-    return (sample if plan.sample else beam_search)(decoder, memories, rows, plan, knobs)
+    kind = Sampling if plan.sample else BeamSearch
+    return pool.run(kind(plan, knobs), model.stepper(params), source, rows, plan)
 
 
 class Generator:
@@ -57,7 +62,8 @@ class Generator:
 
     def __init__(self, model: Seq2Seq, features: Features, devices: Devices) -> None:
         self._model, self._features, self._devices = model, features, devices
-        self.programs: dict[Plan, Program] = {}
+        self.programs: dict[tuple[Plan, DTypeLike, Devices], Program] = {}
+        self._latest: tuple[Params, object, list[_Worker]] | None = None
 
     @property
     def compile_seconds(self) -> float:
@@ -67,55 +73,67 @@ class Generator:
         self, params: Params, examples: Sequence[Encoded], config: Decode, seed: int
     ) -> list[list[Candidate]]:
         """The candidates of each example, in order."""
-        plan = Plan.of(config, config.max_length or self._usual_limit(config))
-        if plan not in self.programs:
-            mapped = self._devices.map_rows(functools.partial(search, self._model, plan))
-            self.programs[plan] = Program(self._devices, mapped)
-        program, shared = self.programs[plan], (params, Knobs.of(config, seed))
-
-        sources = Sources(examples)
-        order = np.argsort(sources.lengths, kind="stable").tolist()
+        usual_limit = max(config.min_length, self._features.longest_target) * 5 // 4 + 4
+        plan = Plan.of(config, config.max_length or usual_limit)
+        lengths = [len(example.ids) for example in examples]
         samples = config.samples if plan.sample else 1
-        jobs = [_Job(example, number) for example in order for number in range(samples)]
-        rows, workers = self._divide(len(jobs), config.batch_size, plan)
+        calls, places, count = schedule(
+            lengths, samples, plan.hypotheses, config.batch_size, self._devices
+        )
+        idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        for worker in self._workers(params, config, seed, plan._replace(places=places), count):
+            idle.put(worker)
 
-        def run(chunk: list[_Job]) -> list[list[Candidate]]:
-            chosen = np.array([job.example for job in chunk])
-            width = max(_SHORTEST_SOURCE_BUCKET, _power_of_two(sources.lengths[chosen].max()))
-            members = [examples[index] for index in chosen]
-            batch = sources.batch(chosen, rows, width), self._rows(members, chunk, rows, config)
-            tokens, scores = map(np.asarray, program(shared, batch))
+        def run(call: Call) -> list[list[Candidate]]:
+            members = [examples[job.example] for job in call.jobs]
+            source = Sources(members).batch(np.arange(len(members)), call.rows, call.width)
+            rows = self._rows(members, call, config)
+            worker = idle.get()
+            try:
+                tokens, scores = map(np.asarray, worker.program(worker.shared, (source, rows)))
+            finally:
+                idle.put(worker)
             return list(map(self._candidates, members, tokens, scores))
 
-        chunks = [jobs[start : start + rows] for start in range(0, len(jobs), rows)]
-        if len(chunks) > 1:
-            with ThreadPoolExecutor(workers) as pool:
-                found = list(pool.map(run, chunks))
+        if count > 1:
+            with ThreadPoolExecutor(count) as threads:
+                found = list(threads.map(run, calls))
         else:
-            found = list(map(run, chunks))
-        results: list[list[Candidate]] = [[] for _ in examples]
-        for job, candidates in zip(jobs, (row for chunk in found for row in chunk), strict=True):
-            results[job.example] += candidates
-        return results
+            found = list(map(run, calls))
+        jobs = itertools.chain.from_iterable(call.jobs for call in calls)
+        by_job = dict(zip(jobs, itertools.chain.from_iterable(found), strict=True))
+        return [
+            [candidate for number in range(samples) for candidate in by_job[Job(index, number)]]
+            for index in range(len(examples))
+        ]
 
-    def _usual_limit(self, config: Decode) -> int:
-        return max(config.min_length, self._features.longest_target) * 5 // 4 + 4
+    def _workers(
+        self, params: Params, config: Decode, seed: int, plan: Plan, count: int
+    ) -> list[_Worker]:
+        """Kept for the next call, which mostly asks for the same."""
+        latest, request = self._latest, (config, seed, plan, count)
+        if latest is not None and latest[0] is params and latest[1] == request:
+            return latest[2]
+        is_large = sum(leaf.size for leaf in jax.tree.leaves(params)) > _LARGE_MODEL_WEIGHTS
+        dtype = self._devices.decoding_type(config.precision, is_large)
+        weights = params if dtype == np.float32 else _with_precision(params, dtype)
+        workers = []
+        for devices in self._devices.for_workers(count, is_large):
+            if (plan, dtype, devices) not in self.programs:
+                mapped = devices.map_rows(functools.partial(search, self._model, plan))
+                self.programs[plan, dtype, devices] = Program(devices, mapped)
+            own = weights if devices is self._devices else jax.device_get(weights)
+            shared = devices.replicate((own, Knobs.of(config, seed)))
+            workers.append(_Worker(self.programs[plan, dtype, devices], shared))
+        self._latest = params, request, workers
+        return workers
 
-    def _divide(self, jobs: int, batch_size: int, plan: Plan) -> tuple[int, int]:
-        """The rows of each call, which the last call is padded to, and the calls run at once."""
-        rows = min(batch_size, _power_of_two(jobs))
-        if not self._devices.is_cpu or self._devices.count > 1:
-            # A second call in flight keeps the devices busy while the host handles text.
-            return round_up(rows, self._devices.count), 2
-        rows = min(rows, max(1, _HYPOTHESES_PER_CORE // plan.hypotheses))
-        return rows, min(cores(), batch_size // rows)
-
-    def _rows(self, members: list[Encoded], chunk: list[_Job], rows: int, config: Decode) -> Rows:
-        allowed = self._features.allowed(members, rows)
+    def _rows(self, members: list[Encoded], call: Call, config: Decode) -> Rows:
+        allowed = self._features.allowed(members, call.rows)
         allowed[:, UNKNOWN] = config.allow_unknown
-        identity = np.zeros((rows, 2), np.uint32)
+        identity = np.zeros((call.rows, 2), np.uint32)
         if config.search == "sample":
-            for row, (member, job) in enumerate(zip(members, chunk, strict=True)):
+            for row, (member, job) in enumerate(zip(members, call.jobs, strict=True)):
                 content = digest((member.source.records, member.source.placeholders))
                 identity[row] = int(content[:8], 16), job.sample
         return Rows(allowed, identity)
@@ -134,7 +152,3 @@ class Generator:
                 f"{example.place}: no text satisfies decode.min_length and decode.block_ngrams"
             )
         return candidates
-
-
-def _power_of_two(number: int) -> int:
-    return 1 << (max(int(number), 1) - 1).bit_length()

@@ -42,7 +42,7 @@ class Run:
         self.folder, self.config = folder, config
         stage = _latest_generator(folder, config)
         self.features = folder.read_features()
-        self.devices = Devices(config.devices)
+        self.devices = Devices.first(config.devices)
         self.model = Seq2Seq(stage.model, self.features.vocabulary_size, len(self.features.fields))
         self.params = self.devices.replicate(folder.stage(stage.name).read_weights())
         self.generator = Generator(self.model, self.features, self.devices)
@@ -63,8 +63,8 @@ class Run:
         self.features.warn_of_unseen_fields(examples)
         distinct: dict[tuple[Record, ...], Example] = {}
         for example in examples:
-            distinct.setdefault(example.source.records, example)
-        encoded = [self.features.encode_source(each, config.data) for each in distinct.values()]
+            distinct.setdefault(example.source.records, example._replace(references=()))
+        encoded = [self.features.encode(each, config.data) for each in distinct.values()]
         results = self.generator(self.params, encoded, config.decode, config.seed)
         self._warn_of_losses(encoded, results)
         by_input = dict(zip(distinct, results, strict=True))

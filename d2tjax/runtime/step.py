@@ -6,17 +6,17 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Int, PRNGKeyArray, UInt32
+from jaxtyping import Int, PRNGKeyArray, UInt32
 
-from d2tjax.data.batch import Batch
+from d2tjax.data.batch import AnyArray, Batch
 from d2tjax.objectives.likelihood import Objective, Sums
 from d2tjax.runtime.devices import Devices
 from d2tjax.seams import Params
 
 
 class TrainState(NamedTuple):
-    step: Int[Array, ""]
-    seed: UInt32[Array, ""]
+    step: Int[AnyArray, ""]
+    seed: UInt32[AnyArray, ""]
     """Held here, not as a constant, so that all seeds share one compiled step."""
     params: Params
     optimiser: optax.OptState

@@ -40,7 +40,7 @@ def train(
     changes = parse_overrides(overrides)
     if data is not None:
         changes["data.source"] = os.fspath(data)
-    config = recipes.load(recipe and os.fspath(recipe), changes)
+    config = recipes.load(os.fspath(recipe) if recipe else None, changes)
     training = _Training(config, RunFolder(out))
     training.fit_stages()
     return Run(training.folder, training.config)
@@ -51,7 +51,7 @@ class _Training:
 
     def __init__(self, config: Config, folder: RunFolder) -> None:
         folder.check_is_free()
-        self.folder, self.devices = folder, Devices(config.devices)
+        self.folder, self.devices = folder, Devices.first(config.devices)
         self.dataset = Dataset(config.data)
         init = config.init and str(locate(config.init))
         self.config = config.model_copy(
@@ -95,7 +95,7 @@ class _Training:
 
     def _loop(self, stage: Stage, model: Seq2Seq) -> Loop:
         devices, train = self.devices, stage.train
-        objective = Likelihood(model.clone(dtype=devices.compute_type(train.precision)), stage.loss)
+        objective = Likelihood(model, stage.loss, devices.training_type(train.precision))
         rows = devices.count * train.accumulate
         batches = Batches(self.train, train, self.config.seed, rows, devices.length_multiple)
         validator = None

@@ -45,7 +45,6 @@ class Validator:
 
     def __call__(self, step: int, params: Params) -> Validation:
         batches = [self._batches.at(index) for index in range(self._batches.steps_per_epoch)]
-        self._sums.compile(params, batches)
         sums = jax.device_get([self._sums(params, batch) for batch in batches])
         nll, tokens = (sum(float(each[name]) for each in sums) for name in ("nll", "tokens"))
         result = {"step": step, "loss": nll / tokens}

@@ -1,0 +1,1 @@
+"""Races against other toolkits; see docs/results.md."""

@@ -1,0 +1,94 @@
+"""Race the peers: `python -m benchmarks.compare [CASE ...]` writes build/compare.json."""
+
+import json
+import statistics
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from benchmarks import sides
+from benchmarks.peers import BUILD
+from benchmarks.sides import Turn
+from benchmarks.workloads import MEDIUM, POINTER, SMALL, Workload
+
+TURNS = 3
+
+
+class Case(NamedTuple):
+    peer: str
+    unit: str
+    workloads: tuple[Workload, ...]
+    ours: Callable[[Workload], Turn]
+    theirs: Callable[[Workload], Turn]
+    turns: int = TURNS
+
+
+def _decode_cases(
+    family: str, peer: str, workloads: tuple[Workload, ...], theirs: Any
+) -> dict[str, Case]:
+    return {
+        f"{family}-decode-{size}": Case(
+            peer,
+            "texts/s",
+            workloads,
+            partial(sides.ours_decode, batch_size=size),
+            partial(theirs, batch_size=size),
+        )
+        for size in (1, 32)
+    }
+
+
+CASES = {
+    "pointer-whole-run": Case(
+        "OpenNMT-py", "s", (POINTER,), sides.ours_whole_run, sides.opennmt_whole_run, turns=1
+    ),
+    "pointer-train": Case(
+        "OpenNMT-py", "tokens/s", (POINTER,), sides.ours_train, sides.opennmt_train
+    ),
+    **_decode_cases("pointer", "OpenNMT-py", (POINTER,), sides.opennmt_decode),
+    "transformer-train": Case(
+        "fairseq", "tokens/s", (SMALL, MEDIUM), sides.ours_train, sides.fairseq_train
+    ),
+    **_decode_cases("transformer", "CTranslate2", (SMALL, MEDIUM), sides.ctranslate2_decode),
+}
+
+
+def race(case: Case, workload: Workload) -> dict[str, Any]:
+    """The sides take turns, and each ratio compares two neighbouring turns."""
+    ours, theirs = zip(
+        *((case.ours(workload), case.theirs(workload)) for _ in range(case.turns)), strict=True
+    )
+    ratios = [a["value"] / b["value"] for a, b in zip(ours, theirs, strict=True)]
+    ratios = [1 / ratio for ratio in ratios] if case.unit == "s" else ratios
+    result: dict[str, Any] = {"size": workload.name, "ratio": statistics.median(ratios)}
+    result["spread"] = [min(ratios), max(ratios)]
+    for side, turns in (("ours", ours), ("theirs", theirs)):
+        medians = {key: statistics.median(turn[key] for turn in turns) for key in turns[0]}
+        result |= {side: medians.pop("value"), f"{side}_detail": medians}
+    return result
+
+
+def main(names: list[str]) -> None:
+    if unknown := [name for name in names if name not in CASES]:
+        sys.exit(f"unknown case {unknown[0]}; choose from {' '.join(CASES)}")
+    results = []
+    for name in names or CASES:
+        case, sizes = CASES[name], []
+        for workload in case.workloads:
+            sizes.append(size := race(case, workload))
+            low, high = size["spread"]
+            print(
+                f"{name} ({workload.name}): {size['ours']:,.0f} against {size['theirs']:,.0f} "
+                f"{case.unit} for {case.peer}: {size['ratio']:.2f}x ({low:.2f} to {high:.2f})",
+                flush=True,
+            )
+        lowest = min(sizes, key=lambda size: size["ratio"])
+        results.append(
+            {"case": name, "peer": case.peer, "unit": case.unit, **lowest, "sizes": sizes}
+        )
+        (BUILD / "compare.json").write_text(json.dumps(results, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

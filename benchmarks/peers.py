@@ -1,0 +1,64 @@
+"""The peers, each installed in an environment of its own under build/peers."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+
+TORCH_ENVIRONMENT = {
+    # The checkpoints that get loaded are the ones that these races train.
+    "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1",
+    # d2tjax tells glibc to keep freed memory, so PyTorch gets the same.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+}
+
+# Later releases of OpenNMT-py train a copy model but cannot load it. This one's own pins are old.
+_PIP_INSTALLS = {
+    "opennmt": [
+        "torch==2.13.0",
+        "--no-deps OpenNMT-py==3.0.4",
+        "configargparse pyonmttok tensorboard pyahocorasick rapidfuzz sacrebleu ctranslate2 six",
+    ],
+    "ctranslate2": ["ctranslate2==4.9.5 safetensors"],
+}
+
+
+class Finished(NamedTuple):
+    output: str
+    log: str
+    seconds: float
+
+
+def run(*command: object, environment: Mapping[str, str] = TORCH_ENVIRONMENT) -> Finished:
+    words = [str(word) for word in command]
+    started = time.perf_counter()
+    done = subprocess.run(words, env={**os.environ, **environment}, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
+    return Finished(done.stdout, done.stdout + done.stderr, time.perf_counter() - started)
+
+
+def program(peer: str, name: str) -> Path:
+    """A program of a peer, which is installed first if need be."""
+    home = BUILD / "peers" / peer
+    if not (home / "installed").exists():
+        print(f"installing {peer} in {home}", file=sys.stderr)
+        shutil.rmtree(home, ignore_errors=True)
+        if peer == "fairseq":
+            if not shutil.which("micromamba"):
+                sys.exit("fairseq comes from conda-forge; put micromamba on the PATH")
+            packages = "fairseq=0.12.3", "pytorch=*=cpu*"
+            run("micromamba", "create", "-y", "-p", home, "-c", "conda-forge", *packages)
+        else:
+            run(sys.executable, "-m", "venv", home)
+            for packages in _PIP_INSTALLS[peer]:
+                run(home / "bin" / "pip", "install", *packages.split())
+        (home / "installed").touch()
+    return home / "bin" / name

@@ -1,0 +1,199 @@
+"""One turn of one side of a race, each in a process of its own.
+
+A turn returns its `value` (a rate, or seconds for a whole run) and the figures to show beside it.
+"""
+
+import json
+import math
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from benchmarks.peers import TORCH_ENVIRONMENT, program, run
+from benchmarks.workloads import Workload
+
+Turn = dict[str, float]
+WORKERS = Path(__file__).parent / "workers"
+WARM_UP_STEPS, TIMED_STEPS = 50, 200
+OPENNMT_EPOCHS = 4
+
+
+def _ours(*arguments: object, cache: str | None = None) -> Any:
+    environment = {} if cache is None else {"D2TJAX_CACHE": cache}
+    return run(sys.executable, *arguments, environment=environment)
+
+
+def _rate(windows: list[tuple[float, float]]) -> float:
+    """Tokens per second after warm-up, from the (tokens, rate) of each logged window."""
+    timed = windows[1:]
+    assert len(timed) == TIMED_STEPS // WARM_UP_STEPS, windows
+    return sum(tokens for tokens, _ in timed) / sum(tokens / rate for tokens, rate in timed)
+
+
+def ours_train(workload: Workload) -> Turn:
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch, "run")
+        steps = f"train.steps={WARM_UP_STEPS + TIMED_STEPS}", f"train.log_every={WARM_UP_STEPS}"
+        # It ends with a validation that the peer skips; by loss alone that is brief.
+        arguments = *workload.train_arguments(out), *steps, "train.select=loss"
+        done = _ours("-m", "d2tjax", *arguments, cache=scratch)
+        events = [json.loads(line) for line in (out / "log.jsonl").read_text().splitlines()]
+    windows = [(e["tokens"], e["tokens_per_second"]) for e in events if e["event"] == "train"]
+    compiling = sum(e["seconds"] for e in events if e["event"] == "compile")
+    return {"value": _rate(windows), "compile_seconds": compiling, "process_seconds": done.seconds}
+
+
+def ours_whole_run(workload: Workload) -> Turn:
+    """From nothing: no prepared data and no compiled programs."""
+    out = workload.folder / "run"
+    shutil.rmtree(out, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as cache:
+        return {"value": _ours("-m", "d2tjax", *workload.train_arguments(out), cache=cache).seconds}
+
+
+def trained_run(workload: Workload) -> Path:
+    out = workload.folder / "run"
+    if not (out / "stages" / "main" / "result.json").exists():
+        print(f"training {out}", file=sys.stderr)
+        _ours("-m", "d2tjax", *workload.train_arguments(out))
+    return out
+
+
+def ours_decode(workload: Workload, batch_size: int) -> Turn:
+    arguments = trained_run(workload), workload.folder / "test.json", batch_size
+    with tempfile.TemporaryDirectory() as cache:
+        done = _ours(WORKERS / "d2tjax_decode.py", *arguments, cache=cache)
+    result = json.loads(done.output)
+    texts = result.pop("outputs")
+    return result | workload.quality(texts) | {"process_seconds": done.seconds}
+
+
+def _opennmt_train(workload: Workload, folder: Path, steps: int | None) -> tuple[str, float]:
+    """The settings are those of the `pointer-generator` recipe. None trains all its epochs."""
+    data, config = workload.folder, workload.config
+    pairs = len((data / "train.src").read_text().splitlines())
+    epoch = math.ceil(pairs / config.train.batch_size)
+    splits = ("train", "valid") if steps is None else ("train",)
+    settings = {
+        "data": {s: {"path_src": f"{data}/{s}.src", "path_tgt": f"{data}/{s}.tgt"} for s in splits},
+        "save_data": f"{folder}/data",
+        "src_vocab": f"{folder}/vocabulary",
+        "save_model": f"{folder}/model",
+        "share_vocab": True,
+        "share_embeddings": True,
+        "word_vec_size": config.model.embedding,
+        "hidden_size": config.model.decoder.size,
+        "layers": 1,
+        "encoder_type": "brnn",
+        "global_attention": "general",
+        "copy_attn": True,
+        "reuse_copy_attn": True,
+        "dropout": [config.model.dropout],
+        "batch_size": config.train.batch_size,
+        "valid_batch_size": config.train.batch_size,
+        "bucket_size": pairs,
+        "num_workers": 0,
+        "optim": "adam",
+        "learning_rate": 0.002,
+        "start_decay_steps": 2 * epoch,
+        "decay_steps": epoch,
+        "train_steps": steps or OPENNMT_EPOCHS * epoch,
+        "valid_steps": epoch,
+        "report_every": WARM_UP_STEPS,
+        "seed": 1,
+    }
+    file = folder / "settings.yaml"
+    file.write_text(json.dumps(settings))
+    vocabulary = run(program("opennmt", "onmt_build_vocab"), "-config", file, "-n_sample", -1)
+    training = run(program("opennmt", "onmt_train"), "-config", file)
+    return training.log, vocabulary.seconds + training.seconds
+
+
+def opennmt_train(workload: Workload) -> Turn:
+    with tempfile.TemporaryDirectory() as scratch:
+        log, seconds = _opennmt_train(workload, Path(scratch), WARM_UP_STEPS + TIMED_STEPS)
+    windows = re.findall(r"bsz: +\d+/ *(\d+)/ *\d+; +\d+/ *(\d+) tok/s", log)
+    return {"value": _rate([(int(a), int(b)) for a, b in windows]), "process_seconds": seconds}
+
+
+def opennmt_whole_run(workload: Workload) -> Turn:
+    folder = workload.folder / "opennmt"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return {"value": _opennmt_train(workload, folder, None)[1]}
+
+
+def opennmt_decode(workload: Workload, batch_size: int) -> Turn:
+    if not list(workload.folder.glob("opennmt/*.pt")):
+        opennmt_whole_run(workload)
+    (model,) = workload.folder.glob("opennmt/*.pt")
+    return _peer_decode("opennmt", workload, model, batch_size)
+
+
+def fairseq_train(workload: Workload) -> Turn:
+    data, config = workload.folder, workload.config
+    model, train = config.model, config.train
+    with tempfile.TemporaryDirectory() as scratch:
+        preparing = run(
+            program("fairseq", "fairseq-preprocess"),
+            *("-s", "src", "-t", "tgt", "--joined-dictionary", "--destdir", scratch),
+            *("--trainpref", data / "train", "--validpref", data / "valid"),
+        )
+        sizes = [
+            word
+            for name, part in (("encoder", model.encoder), ("decoder", model.decoder))
+            for word in (
+                f"--{name}-layers={part.layers}",
+                f"--{name}-embed-dim={model.embedding}",
+                f"--{name}-ffn-embed-dim={part.feed_forward}",
+                f"--{name}-attention-heads={part.heads}",
+                f"--{name}-normalize-before",
+            )
+        ]
+        training = run(
+            program("fairseq", "fairseq-train"),
+            *(scratch, "--cpu", "--arch=transformer", *sizes, "--share-all-embeddings"),
+            *(f"--dropout={model.dropout}", f"--batch-size={train.batch_size}"),
+            "--criterion=label_smoothed_cross_entropy",
+            f"--label-smoothing={config.loss.label_smoothing}",
+            *("--optimizer=adam", f"--lr={train.learning_rate}", f"--clip-norm={train.clip_norm}"),
+            *("--lr-scheduler=inverse_sqrt", f"--warmup-updates={train.warmup}"),
+            *(f"--max-update={WARM_UP_STEPS + TIMED_STEPS}", f"--log-interval={WARM_UP_STEPS}"),
+            *("--log-format=simple", "--num-workers=0", "--no-save", "--disable-validation"),
+            f"--save-dir={scratch}/checkpoints",
+        )
+    windows = re.findall(r"train_inner.* wps=([\d.]+),.* wpb=([\d.]+),", training.log)
+    rate = _rate([(float(tokens), float(speed)) for speed, tokens in windows])
+    return {"value": rate, "process_seconds": preparing.seconds + training.seconds}
+
+
+def ctranslate2_decode(workload: Workload, batch_size: int) -> Turn:
+    """With the weights of our own run."""
+    model = workload.folder / "ctranslate2"
+    run(
+        program("ctranslate2", "python"),
+        WORKERS / "ctranslate2_convert.py",
+        trained_run(workload),
+        model,
+    )
+    return _peer_decode("ctranslate2", workload, model, batch_size)
+
+
+def _peer_decode(peer: str, workload: Workload, model: Path, batch_size: int) -> Turn:
+    worker = WORKERS / f"{peer}_decode.py"
+    # CTranslate2 is faster with glibc's defaults.
+    environment = TORCH_ENVIRONMENT if peer == "opennmt" else {}
+    done = run(
+        program(peer, "python"),
+        worker,
+        model,
+        workload.folder / "test.src",
+        batch_size,
+        environment=environment,
+    )
+    result = json.loads(done.output)
+    texts = workload.texts_of(result.pop("outputs"))
+    return result | workload.quality(texts) | {"process_seconds": done.seconds}

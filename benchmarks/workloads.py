@@ -1,0 +1,85 @@
+"""The models that are raced, and their data as the peers read it."""
+
+import functools
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import d2tjax
+from benchmarks.peers import BUILD
+from d2tjax import recipes
+from d2tjax.config.schema import Config
+from d2tjax.data.batch import UNKNOWN
+from d2tjax.data.datasets import Dataset
+from d2tjax.data.features import Encoded, Features
+
+WORK = BUILD / "compare"
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    recipe: str
+    corpus: str
+    overrides: tuple[str, ...] = ()
+
+    @functools.cached_property
+    def config(self) -> Config:
+        return recipes.load(self.recipe, [f"data.source={self.corpus}", *self.overrides])
+
+    @functools.cached_property
+    def dataset(self) -> Dataset:
+        return Dataset(self.config.data)
+
+    @functools.cached_property
+    def features(self) -> Features:
+        return Features.learn(self.dataset.split("train"), self.config.data)
+
+    def encoded(self, split: str) -> list[Encoded]:
+        return [self.features.encode(each, self.config.data) for each in self.dataset.split(split)]
+
+    @functools.cached_property
+    def folder(self) -> Path:
+        """Holds our tokens for the peers, each spelt `t<id>`, and the test inputs."""
+        folder = WORK / self.name
+        folder.mkdir(parents=True, exist_ok=True)
+        for split in ("train", "valid"):
+            pairs = [(row.ids, text[:-1]) for row in self.encoded(split) for text in row.targets]
+            for suffix, side in zip(("src", "tgt"), zip(*pairs, strict=True), strict=True):
+                (folder / f"{split}.{suffix}").write_text("".join(map(_line, side)))
+        (folder / "test.src").write_text("".join(_line(row.ids) for row in self.encoded("test")))
+        records = [dict(example.source.records) for example in self.dataset.split("test")]
+        (folder / "test.json").write_text(json.dumps(records))
+        return folder
+
+    def train_arguments(self, out: Path) -> list[object]:
+        return ["train", self.recipe, "--data", self.corpus, "--out", out, *self.overrides]
+
+    def texts_of(self, lines: list[str]) -> list[str]:
+        """A peer's tokens as text, without the placeholders that the record cannot fill."""
+        rows = self.encoded("test")
+        texts = []
+        for line, row, allowed in zip(
+            lines, rows, self.features.allowed(rows, len(rows)), strict=True
+        ):
+            ids = [int(word[1:]) if word[0] == "t" else UNKNOWN for word in line.split()]
+            kept = [i for i in ids if (allowed[i] if i < len(allowed) else i in row.ids)]
+            texts.append(self.features.decode(kept, row))
+        return texts
+
+    def quality(self, texts: list[str]) -> dict[str, float]:
+        references = [example.references for example in self.dataset.split("test")]
+        scores = d2tjax.score(
+            texts, references, metrics="bleu", tokenised=self.dataset.is_tokenised
+        )
+        words = sum(len(text.split()) for text in texts) / len(texts)
+        return {"bleu": scores["bleu"], "mean_words": words}
+
+
+def _line(ids: list[int]) -> str:
+    return " ".join(f"t{i}" for i in ids) + "\n"
+
+
+POINTER = Workload("pointer", "pointer-generator", "e2e")
+SMALL = Workload("small", "transformer", "e2e")
+MEDIUM = Workload("medium", "transformer", "multi30k", ("size=medium",))

@@ -1,0 +1,58 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from d2tjax.config.schema import Train
+from d2tjax.data.batch import END
+from d2tjax.data.batching import Batches, choose_buckets
+from d2tjax.data.features import Encoded
+from tests.helpers import assert_trees_equal
+
+
+def examples(count=400):
+    random = np.random.RandomState(0)
+    made = []
+    for number in range(count):
+        ids = [10 + number] * random.randint(1, 20)
+        targets = [
+            [10 + text] * random.randint(1, 40) + [END] for text in range(random.randint(1, 4))
+        ]
+        made.append(Encoded(None, "", [], ids, ids, ids, targets))
+    return made
+
+
+def pairs(batch):
+    rows = zip(batch.source.ids.tolist(), batch.target.tolist(), strict=True)
+    return [(tuple(filter(None, s)), tuple(filter(None, t))) for s, t in rows if any(t)]
+
+
+@pytest.mark.parametrize("config", [Train(batch_size=7), Train(batch_tokens=150)])
+def test_an_epoch_holds_every_pair_once_and_whole(config):
+    data = examples()
+    batches = Batches(data, config, seed=1)
+    wanted = Counter((tuple(e.ids), tuple(target)) for e in data for target in e.targets)
+    for epoch in range(2):
+        steps = range(epoch * batches.steps_per_epoch, (epoch + 1) * batches.steps_per_epoch)
+        assert Counter(pair for step in steps for pair in pairs(batches.at(step))) == wanted
+    assert 1 < len(batches.shapes) <= config.buckets
+    for shape in batches.shapes:
+        assert shape.rows * shape.target <= 150 if config.batch_tokens else shape.rows <= 7
+
+
+def test_a_batch_depends_only_on_the_seed_and_the_step():
+    data, config = examples(), Train(batch_size=7)
+    walked = Batches(data, config, seed=1)
+    seen = [walked.at(step) for step in range(300)]
+    for step in (299, 0, 150):
+        assert_trees_equal(Batches(data, config, seed=1).at(step), seen[step])
+        padded = Batches(data, config, seed=1, row_multiple=8, length_multiple=8).at(step)
+        assert len(padded.target) == 8
+        assert pairs(padded) == pairs(seen[step])
+    assert pairs(Batches(data, config, seed=2).at(0)) != pairs(seen[0])
+
+
+def test_buckets_follow_the_lengths():
+    lengths = np.array([[3, 5]] * 50 + [[20, 4]] * 50 + [[21, 60]])
+    buckets, bucket_of = choose_buckets(lengths, 3)
+    assert (buckets[bucket_of] == lengths).all()

@@ -1,0 +1,107 @@
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from d2tjax.config import schema
+from d2tjax.data.batch import END, PAD, Batch, SourceBatch
+from d2tjax.models.seq2seq import Seq2Seq
+
+TINY = {
+    "devices": 1,
+    "model.embedding": 32,
+    "model.encoder.size": 32,
+    "model.decoder.size": 48,
+    "model.dropout": 0.1,
+    "train.batch_size": 16,
+    "train.buckets": 1,
+    "train.warmup": 10,
+    "train.steps": 12,
+    "train.select": "loss",
+    "train.precision": "float32",
+}
+
+_RECURRENT = {"kind": "lstm", "size": 8}
+_TRANSFORMER = {"kind": "transformer", "layers": 2, "heads": 2, "feed_forward": 16}
+MODELS = {
+    "lstm": {"encoder": _RECURRENT, "decoder": _RECURRENT, "copying": True},
+    "gru": {
+        "encoder": {"kind": "gru", "size": 8, "layers": 2},
+        "decoder": {
+            "kind": "gru",
+            "size": 8,
+            "layers": 2,
+            "attention": "additive",
+            "coverage": True,
+        },
+        "copying": True,
+        "table_features": True,
+    },
+    "transformer": {"encoder": _TRANSFORMER, "decoder": _TRANSFORMER, "copying": True},
+    "transformer-lstm": {
+        "encoder": _TRANSFORMER,
+        "decoder": _RECURRENT | {"input_feeding": False, "coverage": True},
+    },
+    "lstm-transformer": {"encoder": _RECURRENT, "decoder": _TRANSFORMER},
+}
+VOCABULARY = 7
+
+
+@functools.cache
+def random_model(name):
+    """A tiny model whose weights are all random, the ones that start at zero too."""
+    model = Seq2Seq(schema.Model(embedding=8, dropout=0.2, **MODELS[name]), VOCABULARY, fields=3)
+    shapes = jax.eval_shape(model.initial_params, jax.random.key(0))
+    random = np.random.RandomState(0)
+    return model, jax.tree.map(lambda leaf: np.float32(random.normal(0, 0.6, leaf.shape)), shapes)
+
+
+def random_batch(rows=8, source_length=5, target_length=6, seed=0):
+    """Rows of uneven length. Each source starts with a word outside the vocabulary."""
+    random = np.random.RandomState(seed)
+    ids = random.randint(END + 1, VOCABULARY, (rows, source_length))
+    ids[:, 0] = VOCABULARY
+    ids[np.arange(source_length) >= random.randint(1, source_length + 1, (rows, 1))] = PAD
+    target = random.randint(END + 1, VOCABULARY + 1, (rows, target_length))
+    ends = random.randint(1, target_length, (rows, 1))
+    places = np.arange(target_length)
+    target = np.where(places < ends, target, np.where(places == ends, END, PAD))
+    source = SourceBatch(ids, random.randint(0, 3, ids.shape), random.randint(0, 4, ids.shape))
+    return jax.tree.map(np.int32, Batch(source, target, np.arange(rows)))
+
+
+def assert_trees_close(left, right, tolerance=1e-5):
+    jax.tree.map(
+        functools.partial(np.testing.assert_allclose, rtol=tolerance, atol=tolerance), left, right
+    )
+
+
+def assert_trees_equal(left, right):
+    jax.tree.map(np.testing.assert_array_equal, left, right)
+
+
+def words(settings):
+    return [f"{key}={'null' if value is None else value}" for key, value in settings.items()]
+
+
+def command(*arguments, stdin="", environment=None):
+    """`d2tjax` in a process of its own."""
+    return subprocess.run(
+        [sys.executable, "-m", "d2tjax", *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        env=os.environ | (environment or {}),
+    )
+
+
+def corpus_folder(name):
+    folder = Path(os.environ.get("D2TJAX_CORPORA", "corpora")).expanduser() / name
+    if not folder.is_dir():
+        pytest.skip(f"needs the real corpus in $D2TJAX_CORPORA/{name}")
+    return folder

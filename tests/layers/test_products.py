@@ -1,0 +1,72 @@
+import functools
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from d2tjax.layers.cells import GRU, LSTM
+from d2tjax.layers.linear import product
+from d2tjax.layers.scan import Operand, multiplier, scan
+from tests.helpers import assert_trees_close
+
+
+def normal(*shape):
+    return np.float32(np.random.RandomState(sum(shape)).normal(0, 0.5, shape))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("right", [(4, 9), (9, 2), (2, 3, 4, 5), (2, 3, 9, 2)])
+def test_product_has_the_gradients_of_a_plain_one(right, transposed):
+    x, w = normal(2, 3, 6, right[-1 if transposed else -2]), normal(*right)
+    ours = jax.grad(lambda x, w: jnp.sin(product(x, w, transposed)).sum(), (0, 1))
+    plain = jax.grad(lambda x, w: jnp.sin(x @ (w.mT if transposed else w)).sum(), (0, 1))
+    assert_trees_close(jax.jit(ours)(x, w), jax.jit(plain)(x, w))
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_scan_has_the_gradients_of_a_plain_one(reverse):
+    def step(multiply, carry, x):
+        weights = jax.nn.softmax(multiply("keys", carry))
+        carry = jnp.tanh(x + multiply("weight", carry) + multiply("values", weights))
+        return carry, carry
+
+    def ours(weight, memory, carry, xs):
+        operands = {
+            "weight": Operand(weight),
+            "keys": Operand(memory, True),
+            "values": Operand(memory),
+        }
+        return jnp.sin(scan(step, operands, carry, xs, reverse)[1]).sum()
+
+    def plain(weight, memory, carry, xs):
+        rights = {"weight": weight, "keys": memory.mT, "values": memory}
+        body = functools.partial(step, lambda name, x: x @ rights[name])
+        return jnp.sin(jax.lax.scan(body, carry, xs, reverse=reverse)[1]).sum()
+
+    inputs = normal(4, 4), normal(3, 5, 4), normal(3, 2, 4), normal(6, 3, 2, 4)
+    results = (jax.jit(jax.value_and_grad(f, (0, 1, 2, 3)))(*inputs) for f in (ours, plain))
+    assert_trees_close(*results)
+
+
+def test_cells_equal_those_of_flax():
+    x, hidden, memory, zero = normal(2, 3), normal(2, 4), normal(2, 4) + 1, np.zeros(4, np.float32)
+
+    weight = normal(7, 16)
+    multiply = multiplier({"cell": Operand(weight)})
+    params = {}
+    for gate, part in zip("ifog", np.split(weight, 4, axis=1), strict=True):
+        params[f"h{gate}"] = {"kernel": part[:4], "bias": zero + (gate == "f")}
+        params[f"i{gate}"] = {"kernel": part[4:]}
+    expected, _ = nn.LSTMCell(4).apply({"params": params}, (memory, hidden), x)
+    assert_trees_close(LSTM("cell", 4, 3).advance(multiply, (hidden, memory), 0, x), expected[::-1])
+
+    weights = {"cell": normal(4, 12), "cell_input": normal(3, 12)}
+    multiply = multiplier({name: Operand(value) for name, value in weights.items()})
+    params = {}
+    for side, value in zip("hi", weights.values(), strict=True):
+        for gate, part in zip("rzn", np.split(value, 3, axis=1), strict=True):
+            params[side + gate] = {"kernel": part, "bias": zero}
+    expected, _ = nn.GRUCell(4).apply({"params": params}, hidden, x)
+    assert_trees_close(GRU("cell", 4, 3).advance(multiply, (hidden,), 0, x), (expected,))
