@@ -19,9 +19,11 @@ class Case(NamedTuple):
     peer: str
     unit: str
     workloads: tuple[Workload, ...]
-    ours: Callable[[Workload], Turn]
+    ours: Callable[[Workload, str], Turn]
     theirs: Callable[[Workload], Turn]
     turns: int = TURNS
+    also_float32: tuple[Workload, ...] = ()
+    """Where our default precision can be bfloat16."""
 
 
 def _decode_cases(
@@ -34,6 +36,7 @@ def _decode_cases(
             workloads,
             partial(sides.ours_decode, batch_size=size),
             partial(theirs, batch_size=size),
+            also_float32=(MEDIUM,),
         )
         for size in (1, 32)
     }
@@ -44,11 +47,21 @@ CASES = {
         "OpenNMT-py", "s", (POINTER,), sides.ours_whole_run, sides.opennmt_whole_run, turns=1
     ),
     "pointer-train": Case(
-        "OpenNMT-py", "tokens/s", (POINTER,), sides.ours_train, sides.opennmt_train
+        "OpenNMT-py",
+        "tokens/s",
+        (POINTER,),
+        sides.ours_train,
+        sides.opennmt_train,
+        also_float32=(POINTER,),
     ),
     **_decode_cases("pointer", "OpenNMT-py", (POINTER,), sides.opennmt_decode),
     "transformer-train": Case(
-        "fairseq", "tokens/s", (SMALL, MEDIUM), sides.ours_train, sides.fairseq_train
+        "fairseq",
+        "tokens/s",
+        (SMALL, MEDIUM),
+        sides.ours_train,
+        sides.fairseq_train,
+        also_float32=(SMALL, MEDIUM),
     ),
     **_decode_cases("transformer", "CTranslate2", (SMALL, MEDIUM), sides.ctranslate2_decode),
 }
@@ -56,16 +69,26 @@ CASES = {
 
 def race(case: Case, workload: Workload) -> dict[str, Any]:
     """The sides take turns, and each ratio compares two neighbouring turns."""
-    ours, theirs = zip(
-        *((case.ours(workload), case.theirs(workload)) for _ in range(case.turns)), strict=True
-    )
-    ratios = [a["value"] / b["value"] for a, b in zip(ours, theirs, strict=True)]
-    ratios = [1 / ratio for ratio in ratios] if case.unit == "s" else ratios
-    result: dict[str, Any] = {"size": workload.name, "ratio": statistics.median(ratios)}
-    result["spread"] = [min(ratios), max(ratios)]
-    for side, turns in (("ours", ours), ("theirs", theirs)):
-        medians = {key: statistics.median(turn[key] for turn in turns) for key in turns[0]}
-        result |= {side: medians.pop("value"), f"{side}_detail": medians}
+    players = {
+        "ours": partial(case.ours, workload, "auto"),
+        "theirs": partial(case.theirs, workload),
+    }
+    if workload in case.also_float32:
+        players["ours_float32"] = partial(case.ours, workload, "float32")
+    rounds = [{side: play() for side, play in players.items()} for _ in range(case.turns)]
+
+    result: dict[str, Any] = {"size": workload.name}
+    for side in players:
+        values = [turns[side]["value"] for turns in rounds]
+        # Compile time, process time and quality are those of the first turn, which starts cold.
+        first = {key: value for key, value in rounds[0][side].items() if key != "value"}
+        result |= {side: statistics.median(values), f"{side}_detail": first}
+        if side != "theirs":
+            ratios = [turns[side]["value"] / turns["theirs"]["value"] for turns in rounds]
+            ratios = [1 / ratio for ratio in ratios] if case.unit == "s" else ratios
+            suffix = side.removeprefix("ours")
+            result[f"ratio{suffix}"] = statistics.median(ratios)
+            result[f"spread{suffix}"] = [min(ratios), max(ratios)]
     return result
 
 

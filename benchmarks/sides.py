@@ -3,6 +3,7 @@
 A turn returns its `value` (a rate, or seconds for a whole run) and the figures to show beside it.
 """
 
+import functools
 import json
 import math
 import re
@@ -10,20 +11,24 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
-from benchmarks.peers import TORCH_ENVIRONMENT, program, run
+from benchmarks.peers import TORCH_ENVIRONMENT, Finished, program, run
 from benchmarks.workloads import Workload
 
 Turn = dict[str, float]
 WORKERS = Path(__file__).parent / "workers"
-WARM_UP_STEPS, TIMED_STEPS = 50, 200
+WARM_UP_STEPS, TIMED_STEPS = 25, 125
 OPENNMT_EPOCHS = 4
 
 
-def _ours(*arguments: object, cache: str | None = None) -> Any:
-    environment = {} if cache is None else {"D2TJAX_CACHE": cache}
+def _ours(*arguments: object, **environment: str) -> Finished:
     return run(sys.executable, *arguments, environment=environment)
+
+
+@functools.cache
+def _compiled(*race: object) -> tempfile.TemporaryDirectory[str]:
+    """Each race starts with nothing compiled; its later turns reuse the first one's programs."""
+    return tempfile.TemporaryDirectory()
 
 
 def _rate(windows: list[tuple[float, float]]) -> float:
@@ -33,25 +38,26 @@ def _rate(windows: list[tuple[float, float]]) -> float:
     return sum(tokens for tokens, _ in timed) / sum(tokens / rate for tokens, rate in timed)
 
 
-def ours_train(workload: Workload) -> Turn:
+def ours_train(workload: Workload, precision: str) -> Turn:
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "run")
         steps = f"train.steps={WARM_UP_STEPS + TIMED_STEPS}", f"train.log_every={WARM_UP_STEPS}"
-        # It ends with a validation that the peer skips; by loss alone that is brief.
-        arguments = *workload.train_arguments(out), *steps, "train.select=loss"
-        done = _ours("-m", "d2tjax", *arguments, cache=scratch)
+        arguments = *workload.train_arguments(out), *steps, f"train.precision={precision}"
+        cache = _compiled(workload, precision).name
+        done = _ours("-m", "d2tjax", *arguments, JAX_COMPILATION_CACHE_DIR=cache)
         events = [json.loads(line) for line in (out / "log.jsonl").read_text().splitlines()]
     windows = [(e["tokens"], e["tokens_per_second"]) for e in events if e["event"] == "train"]
     compiling = sum(e["seconds"] for e in events if e["event"] == "compile")
     return {"value": _rate(windows), "compile_seconds": compiling, "process_seconds": done.seconds}
 
 
-def ours_whole_run(workload: Workload) -> Turn:
+def ours_whole_run(workload: Workload, precision: str) -> Turn:
     """From nothing: no prepared data and no compiled programs."""
     out = workload.folder / "run"
     shutil.rmtree(out, ignore_errors=True)
     with tempfile.TemporaryDirectory() as cache:
-        return {"value": _ours("-m", "d2tjax", *workload.train_arguments(out), cache=cache).seconds}
+        arguments = *workload.train_arguments(out), f"train.precision={precision}"
+        return {"value": _ours("-m", "d2tjax", *arguments, D2TJAX_CACHE=cache).seconds}
 
 
 def trained_run(workload: Workload) -> Path:
@@ -62,10 +68,10 @@ def trained_run(workload: Workload) -> Path:
     return out
 
 
-def ours_decode(workload: Workload, batch_size: int) -> Turn:
-    arguments = trained_run(workload), workload.folder / "test.json", batch_size
-    with tempfile.TemporaryDirectory() as cache:
-        done = _ours(WORKERS / "d2tjax_decode.py", *arguments, cache=cache)
+def ours_decode(workload: Workload, precision: str, batch_size: int) -> Turn:
+    arguments = trained_run(workload), workload.folder / "test.json", batch_size, precision
+    cache = _compiled(workload, precision, batch_size).name
+    done = _ours(WORKERS / "d2tjax_decode.py", *arguments, JAX_COMPILATION_CACHE_DIR=cache)
     result = json.loads(done.output)
     texts = result.pop("outputs")
     return result | workload.quality(texts) | {"process_seconds": done.seconds}

@@ -24,6 +24,7 @@ TINY = {
     "train.steps": 12,
     "train.select": "loss",
     "train.precision": "float32",
+    "decode.beam_size": 5,
 }
 
 _RECURRENT = {"kind": "lstm", "size": 8}

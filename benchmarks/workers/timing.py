@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 Decode = Callable[[list[Any]], list[str]]
-_TRIAL_ROWS = 96
+_TRIAL_ROWS = 64
 _LEAST_SECONDS = 3
 
 

@@ -116,7 +116,7 @@ class Train(Settings):
     clip_norm: PositiveFloat | None = 5.0
     precision: Precision = "auto"
     validate_every: PositiveInt = 500
-    select: Literal["loss", "bleu", "chrf"] = "bleu"
+    select: Literal["loss", "bleu", "chrf"] = "loss"
     patience: PositiveInt | None = 5
     average: PositiveInt = 1
     checkpoint_every: PositiveInt = 500

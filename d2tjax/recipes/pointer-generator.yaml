@@ -7,8 +7,14 @@ model:
   decoder: {kind: lstm, size: 256, attention: bilinear}
   copying: true
   dropout: 0.2
+loss:
+  label_smoothing: 0.1
 train:
   epochs: 2
+  learning_rate: 0.003
+decode:
+  # On E2E's validation split, wider beams find a stock text that leaves facts out.
+  beam_size: 2
 sizes:
   paper:
     data: {vocabulary_size: 50000}
@@ -16,6 +22,7 @@ sizes:
       encoder: {size: 512}
       decoder: {attention: additive, coverage: true}
       dropout: 0.0
+    loss: {label_smoothing: 0.0}
     train:
       epochs: 13
       batch_size: 16

@@ -9,7 +9,7 @@ model:
 loss:
   label_smoothing: 0.1
 train:
-  epochs: 6
+  epochs: 3
   warmup: 200
   clip_norm: 1.0
 sizes:

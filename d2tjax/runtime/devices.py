@@ -70,16 +70,11 @@ class Devices:
             return [_one_thread(index) for index in range(count)]
         return [self] * count
 
-    def training_type(self, precision: str) -> DTypeLike:
+    def compute_type(self, precision: str, pays: bool = True) -> DTypeLike:
+        """`auto` is bfloat16 where the hardware has it, if it `pays` for the work at hand."""
         if precision == "auto":
-            precision = "float32" if self.is_cpu else "bfloat16"
-        return jnp.dtype(precision)
-
-    def decoding_type(self, precision: str, is_large: bool) -> DTypeLike:
-        """A search reads all its weights at every step, so halving them pays once they are many."""
-        if precision == "auto":
-            pays = is_large and (not self.is_cpu or _cpu_has_bfloat16())
-            precision = "bfloat16" if pays else "float32"
+            has_bfloat16 = not self.is_cpu or _cpu_has_bfloat16()
+            precision = "bfloat16" if pays and has_bfloat16 else "float32"
         return jnp.dtype(precision)
 
     def replicate(self, tree: T) -> T:

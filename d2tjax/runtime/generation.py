@@ -115,7 +115,7 @@ class Generator:
         if latest is not None and latest[0] is params and latest[1] == request:
             return latest[2]
         is_large = sum(leaf.size for leaf in jax.tree.leaves(params)) > _LARGE_MODEL_WEIGHTS
-        dtype = self._devices.decoding_type(config.precision, is_large)
+        dtype = self._devices.compute_type(config.precision, pays=is_large)
         weights = params if dtype == np.float32 else _with_precision(params, dtype)
         workers = []
         for devices in self._devices.for_workers(count, is_large):

@@ -43,8 +43,9 @@ def schedule(
     """All the calls of one length bucket have one shape, the last short one included."""
     rows = min(batch_size, _power_of_two(len(lengths) * samples))
     if devices.is_one_cpu:
-        places = min(rows, max(1, _HYPOTHESES_PER_CORE // hypotheses))
-        workers = min(cores(), rows // places)
+        most = max(1, _HYPOTHESES_PER_CORE // hypotheses)
+        workers = min(cores(), -(-rows // most))
+        places = min(most, rows // workers)
     else:
         # A second call in flight keeps the devices busy while the host handles text.
         places, workers = round_up(rows, devices.count) // devices.count, 2

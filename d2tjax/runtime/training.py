@@ -95,7 +95,7 @@ class _Training:
 
     def _loop(self, stage: Stage, model: Seq2Seq) -> Loop:
         devices, train = self.devices, stage.train
-        objective = Likelihood(model, stage.loss, devices.training_type(train.precision))
+        objective = Likelihood(model, stage.loss, devices.compute_type(train.precision))
         rows = devices.count * train.accumulate
         batches = Batches(self.train, train, self.config.seed, rows, devices.length_multiple)
         validator = None

@@ -1,4 +1,7 @@
 import functools
+import subprocess
+import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -90,3 +93,11 @@ def test_the_search_runs_unchanged_under_pmap(name, kind):
 def test_too_few_devices_are_refused(cafes, tmp_path):
     with pytest.raises(d2tjax.D2TError, match="devices=99"):
         d2tjax.train(data=cafes, out=tmp_path / "run", overrides={"devices": 99})
+
+
+def test_the_documented_pmap_example_runs(trained, cafes):
+    script = Path(__file__).parents[2] / "examples" / "pmap.py"
+    output = subprocess.check_output(
+        [sys.executable, script, trained.folder.path, cafes], text=True
+    )
+    assert output.splitlines()[-1] == trained.generate(synthetic.rows(1))[0]

@@ -82,7 +82,7 @@ def test_decoding_compiles_once_per_length_bucket(trained):
     rows = synthetic.rows(11, seed=1)
     run.generate(rows)
     run.generate(
-        rows[:7], {"decode": {"length_penalty": 0.5, "coverage_penalty": 1, "min_length": 3}}
+        rows[:9], {"decode": {"length_penalty": 0.5, "coverage_penalty": 1, "min_length": 3}}
     )
     (program,) = run.generator.programs.values()
     assert len(program.compiled) == 1
