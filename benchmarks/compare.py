@@ -23,7 +23,7 @@ class Case(NamedTuple):
     theirs: Callable[[Workload], Turn]
     turns: int = TURNS
     also_float32: tuple[Workload, ...] = ()
-    """Where our default precision can be bfloat16."""
+    """Where our default precision can be bfloat16. These get one further turn in float32."""
 
 
 def _decode_cases(
@@ -69,22 +69,21 @@ CASES = {
 
 def race(case: Case, workload: Workload) -> dict[str, Any]:
     """The sides take turns, and each ratio compares two neighbouring turns."""
-    players = {
-        "ours": partial(case.ours, workload, "auto"),
-        "theirs": partial(case.theirs, workload),
-    }
-    if workload in case.also_float32:
-        players["ours_float32"] = partial(case.ours, workload, "float32")
-    rounds = [{side: play() for side, play in players.items()} for _ in range(case.turns)]
+    rounds = []
+    for number in range(case.turns):
+        rounds.append({"ours": case.ours(workload, "auto"), "theirs": case.theirs(workload)})
+        if number == 0 and workload in case.also_float32:
+            rounds[0]["ours_float32"] = case.ours(workload, "float32")
 
     result: dict[str, Any] = {"size": workload.name}
-    for side in players:
-        values = [turns[side]["value"] for turns in rounds]
+    for side in rounds[0]:
+        played = [turns for turns in rounds if side in turns]
+        values = [turns[side]["value"] for turns in played]
         # Compile time, process time and quality are those of the first turn, which starts cold.
         first = {key: value for key, value in rounds[0][side].items() if key != "value"}
         result |= {side: statistics.median(values), f"{side}_detail": first}
         if side != "theirs":
-            ratios = [turns[side]["value"] / turns["theirs"]["value"] for turns in rounds]
+            ratios = [turns[side]["value"] / turns["theirs"]["value"] for turns in played]
             ratios = [1 / ratio for ratio in ratios] if case.unit == "s" else ratios
             suffix = side.removeprefix("ours")
             result[f"ratio{suffix}"] = statistics.median(ratios)

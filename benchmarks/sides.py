@@ -17,7 +17,7 @@ from benchmarks.workloads import Workload
 
 Turn = dict[str, float]
 WORKERS = Path(__file__).parent / "workers"
-WARM_UP_STEPS, TIMED_STEPS = 25, 125
+WARM_UP_STEPS, TIMED_STEPS = 25, 75
 OPENNMT_EPOCHS = 4
 
 

@@ -83,4 +83,6 @@ def _line(ids: list[int]) -> str:
 POINTER = Workload("pointer", "pointer-generator", "e2e")
 SMALL = Workload("small", "transformer", "e2e")
 # Three epochs give sensible text to decode, in a few minutes.
-MEDIUM = Workload("medium", "transformer", "multi30k", ("size=medium", "train.epochs=3"))
+MEDIUM = Workload(
+    "medium", "transformer", "multi30k", ("size=medium", "train.epochs=3", "train.warmup=200")
+)

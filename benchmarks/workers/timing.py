@@ -6,7 +6,7 @@ from typing import Any
 
 Decode = Callable[[list[Any]], list[str]]
 _TRIAL_ROWS = 64
-_LEAST_SECONDS = 3
+_LEAST_SECONDS = 2
 
 
 def _timed(decode: Decode, rows: list[Any]) -> tuple[float, list[str]]:

@@ -67,20 +67,26 @@ def parse_overrides(overrides: Overrides) -> Tree:
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
-    """`base` with dotted `changes`. A part of another kind keeps the settings that still apply."""
+    """`base` with dotted `changes`."""
+    if "train.epochs" in changes:
+        # Whoever asks for a number of epochs means it, however few steps they hold.
+        changes = {"train.min_steps": 0, **changes}
     tree = dict(base)
     # A new kind goes first, so that it never sweeps away a key that was asked for.
     for key in sorted(changes, key=lambda key: not key.endswith(".kind")):
-        head, _, rest = key.partition(".")
-        value, section = changes[key], tree.get(head)
-        section = dict(section) if isinstance(section, Mapping) else {}
-        if rest == "kind" and (kept := _PART_KEYS.get(head, {}).get(str(value))):
-            section = {name: old for name, old in section.items() if name in kept}
-        if rest:
-            tree[head] = merge(section, {rest: value})
-        else:
-            tree[head] = section if value == {} else value
+        tree = _with_value(tree, key, changes[key])
     return tree
+
+
+def _with_value(tree: Tree, key: str, value: Any) -> Tree:
+    """A part that gets another kind keeps the settings that still apply."""
+    head, _, rest = key.partition(".")
+    section = dict(tree[head]) if isinstance(tree.get(head), Mapping) else {}
+    if rest == "kind" and (kept := _PART_KEYS.get(head, {}).get(str(value))):
+        section = {name: old for name, old in section.items() if name in kept}
+    if rest:
+        return tree | {head: _with_value(section, rest, value)}
+    return tree | {head: section if value == {} else value}
 
 
 def stages_of(config: Config) -> list[Stage]:

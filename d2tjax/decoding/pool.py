@@ -99,18 +99,22 @@ def _run_in_turns(
                 _copy_row(pool.best(results), place, found, holders[place]),
             )
 
-        return jax.lax.fori_loop(
-            0, jnp.minimum(places, count + (1 - number) * places), admit, carry
-        )
+        arrivals_left = count + places - number * places
+        return jax.lax.fori_loop(0, jnp.minimum(places, arrivals_left), admit, carry)
 
-    empty = jax.tree.map(jnp.zeros_like, jax.eval_shape(group, 0))
-    void = empty.active.progress
-    void = void._replace(finished=~void.finished, scores=void.scores + IMPOSSIBLE)
-    empty = empty._replace(active=empty.active._replace(progress=void))
+    empty = _empty(jax.eval_shape(group, 0))
     found = jax.tree.map(lambda leaf: leaf[:1].repeat(size + 1, 0), empty.best(results))
     start = empty, jnp.full(places, vacant, int), found
     _, _, found = jax.lax.fori_loop(0, -(-count // places) + 1, admit_group, start)
     return jax.tree.map(lambda leaf: leaf[:size], found)
+
+
+def _empty(like: _Pool) -> _Pool:
+    """A pool whose places have all finished, with no hypothesis."""
+    pool = jax.tree.map(jnp.zeros_like, like)
+    void = pool.active.progress
+    void = void._replace(finished=~void.finished, scores=void.scores + IMPOSSIBLE)
+    return pool._replace(active=pool.active._replace(progress=void))
 
 
 def _lengthen(leaf: Array, rows: int) -> Array:

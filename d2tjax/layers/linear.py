@@ -30,18 +30,19 @@ def right_gradient(
     x: Array, gradient: Array, right: jax.ShapeDtypeStruct, transposed: bool
 ) -> Array:
     """The gradient of `matmul` for its right side, from that of its result."""
-    first, second = (
-        side.reshape(*right.shape[:-2], -1, side.shape[-1]).astype(right.dtype)
-        for side in ((gradient, x) if transposed else (x, gradient))
-    )
+    first, second = (gradient, x) if transposed else (x, gradient)
     # The first factor has to be transposed, so it should be the small one.
     swap = first.shape[-1] > 2 * second.shape[-1]
     if swap:
         first, second = second, first
-    # XLA would fold the transpose into the product, and on a CPU lose its fast kernel by that.
-    first = jax.lax.platform_dependent(
-        first.mT, cpu=jax.lax.optimization_barrier, default=lambda same: same
-    )
+    # A CPU loses its fast kernel if XLA folds that transpose into the product. Merging axes after
+    # the transpose prevents it; where there are none to merge, a barrier does.
+    leading, merged = right.shape[:-2], first.ndim > right.ndim
+    first = jnp.moveaxis(first, -1, len(leading)).reshape(*leading, first.shape[-1], -1)
+    if not merged:
+        barrier = jax.lax.optimization_barrier
+        first = jax.lax.platform_dependent(first, cpu=barrier, default=lambda same: same)
+    second = second.reshape(*leading, -1, second.shape[-1]).astype(right.dtype)
     result = matmul(first, second).astype(right.dtype)
     return result.mT if swap else result
 

@@ -1,48 +1,31 @@
-"""The one place that maps pure functions over devices, and that knows what suits each backend."""
+"""The one place that maps pure functions over devices."""
 
 import functools
-import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
-from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.typing import DTypeLike
-from jaxlib import xla_client
 
+from d2tjax.config.schema import Train
 from d2tjax.errors import D2TError
-from d2tjax.runtime import process
+from d2tjax.runtime import cpu, process
 
 T = TypeVar("T")
+_ROWS_PER_CORE = 16
 ROWS = "rows"
 """The mesh's one axis. A batch's rows are split along it; everything else is replicated."""
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@functools.cache
-def _cpu_has_bfloat16() -> bool:
-    info = Path("/proc/cpuinfo")
-    return info.exists() and "avx512_bf16" in info.read_text()
-
-
-_CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    # It would make two kernels of every short sum, and small steps are bound by their kernel count.
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",
-}
-
-
 class Devices:
-    def __init__(self, devices: Sequence[Any]) -> None:
+    def __init__(
+        self, devices: Sequence[Any], cpu_options: Mapping[str, Any] = cpu.OPTIONS
+    ) -> None:
         self.count = len(devices)
         self.is_cpu = devices[0].platform == "cpu"
         self.is_one_cpu = self.is_cpu and self.count == 1
@@ -52,7 +35,7 @@ class Devices:
         self.description = f"{self.count} x {devices[0].device_kind}"
         # Accelerators work in tiles, so padding up to one is free; a CPU pays for every position.
         self.length_multiple = 1 if self.is_cpu else 8
-        self.compiler_options = _CPU_OPTIONS if self.is_cpu else {}
+        self.compiler_options = dict(cpu_options) if self.is_cpu else {}
 
     @classmethod
     def first(cls, count: int | None = None) -> Self:
@@ -63,17 +46,24 @@ class Devices:
             raise D2TError(f"devices={count}, but JAX sees {len(visible)} ({visible[0].platform})")
         return cls(visible[:count])
 
-    def for_workers(self, count: int, is_large: bool) -> list["Devices"]:
+    def for_training(self, config: Train) -> list["Devices"]:
+        """Where the shares of a batch run: on one CPU, core by core if each gets enough rows."""
+        count = cpu.cores()
+        if self.is_one_cpu and config.batch_size // config.accumulate >= _ROWS_PER_CORE * count:
+            return [_one_thread(index, for_search=False) for index in range(count)]
+        return [self]
+
+    def for_searches(self, count: int, is_large: bool) -> list["Devices"]:
         """Where each of `count` searches that run at once should run."""
         # Sharing out a product pays only if it is large and many cores are spare.
-        if self.is_one_cpu and not (is_large and cores() >= 4 * count):
-            return [_one_thread(index) for index in range(count)]
+        if self.is_one_cpu and not (is_large and cpu.cores() >= 4 * count):
+            return [_one_thread(index, for_search=True) for index in range(count)]
         return [self] * count
 
     def compute_type(self, precision: str, pays: bool = True) -> DTypeLike:
         """`auto` is bfloat16 where the hardware has it, if it `pays` for the work at hand."""
         if precision == "auto":
-            has_bfloat16 = not self.is_cpu or _cpu_has_bfloat16()
+            has_bfloat16 = not self.is_cpu or cpu.has_bfloat16()
             precision = "bfloat16" if pays and has_bfloat16 else "float32"
         return jnp.dtype(precision)
 
@@ -96,19 +86,10 @@ class Devices:
 
 
 @functools.cache
-def _one_thread(index: int) -> Devices:
-    """A CPU device with a single thread of its own.
-
-    XLA hands even microseconds of work to another core, which costs a search up to a third of its
-    speed. It sizes a client's thread pool from this variable, and has no other switch.
-    """
-    with mock.patch.dict(os.environ, PJRT_NPROC="1"):
-        client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
-    devices = Devices(client.devices())
-    # Short sums are faster fused with their neighbours than as calls of the kernel library.
-    only_products = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
-    devices.compiler_options = devices.compiler_options | only_products
-    return devices
+def _one_thread(index: int, for_search: bool) -> Devices:
+    return Devices(
+        [cpu.one_thread_device(index)], cpu.SEARCH_OPTIONS if for_search else cpu.OPTIONS
+    )
 
 
 class Program:

@@ -118,7 +118,7 @@ class Generator:
         dtype = self._devices.compute_type(config.precision, pays=is_large)
         weights = params if dtype == np.float32 else _with_precision(params, dtype)
         workers = []
-        for devices in self._devices.for_workers(count, is_large):
+        for devices in self._devices.for_searches(count, is_large):
             if (plan, dtype, devices) not in self.programs:
                 mapped = devices.map_rows(functools.partial(search, self._model, plan))
                 self.programs[plan, dtype, devices] = Program(devices, mapped)

@@ -13,11 +13,11 @@ from d2tjax.data.batching import Batches
 from d2tjax.messages import log
 from d2tjax.objectives.likelihood import Objective, Sums
 from d2tjax.runtime.checkpoints import Checkpoints
-from d2tjax.runtime.devices import Devices, Program
+from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.journal import Journal
 from d2tjax.runtime.optimiser import learning_rate, optimiser
-from d2tjax.runtime.step import TrainState, training_step
+from d2tjax.runtime.step import TrainState, Update, training_step
 from d2tjax.runtime.validation import Validation, Validator, has_stalled, ranked
 from d2tjax.seams import Params
 
@@ -41,16 +41,16 @@ class Loop:
         config = stage.train
         planned = max(config.min_steps, math.ceil(config.epochs * batches.steps_per_epoch))
         self._last_step = min(planned, config.steps or planned)
+        if config.steps and config.steps > planned:
+            log.warning(
+                f"train.steps is only a cap, and {stage.name} is planned for {planned} steps; "
+                "for more, raise train.epochs or train.min_steps"
+            )
         self._optimiser, self._rate = optimiser(config), learning_rate(config, planned)
-        step = training_step(
-            objective,
-            self._optimiser,
-            self._rate,
-            devices,
-            batches.tokens_per_step,
-            config.accumulate,
+        update = Update(
+            objective, self._optimiser, self._rate, batches.tokens_per_step, config.accumulate
         )
-        self._program = Program(devices, step, donate=True)
+        self._program = training_step(update, devices, devices.for_training(config))
         self._history: list[Validation] = []
 
     def is_finished(self) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from d2tjax.data.batching import round_up
-from d2tjax.runtime.devices import Devices, cores
+from d2tjax.runtime.cpu import cores
+from d2tjax.runtime.devices import Devices
 
 _SHORTEST_SOURCE_BUCKET = 16
 # On a CPU, each core runs a search of its own over about this many hypotheses, while further rows

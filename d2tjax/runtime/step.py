@@ -1,17 +1,22 @@
 """The training step: gradients on each device's rows, one all-reduce, one update."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
-from jaxtyping import Int, PRNGKeyArray, UInt32
+from jaxtyping import Int, UInt32
 
 from d2tjax.data.batch import AnyArray, Batch
 from d2tjax.objectives.likelihood import Objective, Sums
-from d2tjax.runtime.devices import Devices
+from d2tjax.runtime.devices import Devices, Program
 from d2tjax.seams import Params
+
+Gradients = tuple[Params, Sums]
 
 
 class TrainState(NamedTuple):
@@ -22,26 +27,27 @@ class TrainState(NamedTuple):
     optimiser: optax.OptState
 
 
-def training_step(
-    objective: Objective,
-    optimiser: optax.GradientTransformation,
-    learning_rate: optax.Schedule,
-    devices: Devices,
-    tokens_per_step: float,
-    accumulate: int,
-) -> Callable[[TrainState, Batch], tuple[TrainState, Sums]]:
-    """Gradients are divided by the mean tokens per step, not by the batch's own.
+@dataclass(frozen=True)
+class Update:
+    """The two pure halves of a step."""
 
-    Batches hold texts of like length, so their own counts would weigh short texts more.
-    """
+    objective: Objective
+    optimiser: optax.GradientTransformation
+    learning_rate: optax.Schedule
+    tokens_per_step: float
+    accumulate: int
 
-    def gradients(shared: tuple[Params, PRNGKeyArray], batch: Batch) -> tuple[Params, Sums]:
-        def of_slice(rows: Batch) -> tuple[Params, Sums]:
-            return jax.grad(objective, has_aux=True)(shared[0], rows, shared[1])
+    def gradients(self, state: TrainState, batch: Batch) -> Gradients:
+        key = jax.random.fold_in(jax.random.key(state.seed), state.step)
 
-        if accumulate == 1:
+        def of_slice(rows: Batch) -> Gradients:
+            return jax.grad(self.objective, has_aux=True)(state.params, rows, key)
+
+        if self.accumulate == 1:
             return of_slice(batch)
-        slices = jax.tree.map(lambda leaf: leaf.reshape(accumulate, -1, *leaf.shape[1:]), batch)
+        slices = jax.tree.map(
+            lambda leaf: leaf.reshape(self.accumulate, -1, *leaf.shape[1:]), batch
+        )
         shapes = jax.eval_shape(of_slice, jax.tree.map(lambda leaf: leaf[0], slices))
         return jax.lax.scan(
             lambda total, rows: (jax.tree.map(jnp.add, total, of_slice(rows)), None),
@@ -49,15 +55,58 @@ def training_step(
             slices,
         )[0]
 
-    def step(state: TrainState, batch: Batch) -> tuple[TrainState, Sums]:
-        key = jax.random.fold_in(jax.random.key(state.seed), state.step)
-        grads, sums = devices.sum_rows(gradients)((state.params, key), batch)
-        grads = jax.tree.map(lambda grad: grad * (1 / tokens_per_step), grads)
-        direction, optimiser_state = optimiser.update(grads, state.optimiser, state.params)
-        rate = learning_rate(state.step)
-        params = jax.tree.map(lambda old, change: old - rate * change, state.params, direction)
-        return TrainState(state.step + 1, state.seed, params, optimiser_state), sums | {
-            "learning_rate": rate
-        }
+    def apply(self, state: TrainState, *parts: Gradients) -> tuple[TrainState, Sums]:
+        """Gradients are divided by the mean tokens per step, not by the batch's own.
 
-    return step
+        Batches hold texts of like length, so their own counts would weigh short texts more.
+        """
+        grads, sums = jax.tree.map(lambda first, *rest: sum(rest, first), *parts)
+        grads = jax.tree.map(lambda grad: grad * (1 / self.tokens_per_step), grads)
+        direction, optimiser = self.optimiser.update(grads, state.optimiser, state.params)
+        rate = self.learning_rate(state.step)
+        params = jax.tree.map(lambda old, change: old - rate * change, state.params, direction)
+        after = TrainState(state.step + 1, state.seed, params, optimiser)
+        return after, sums | {"learning_rate": rate}
+
+
+def training_step(update: Update, devices: Devices, workers: list[Devices]) -> "Program | _ByCore":
+    """One compiled program over `devices`, unless a CPU's cores are to work apart."""
+    if len(workers) > 1:
+        return _ByCore(update, devices, workers)
+
+    def step(state: TrainState, batch: Batch) -> tuple[TrainState, Sums]:
+        return update.apply(state, devices.sum_rows(update.gradients)(state, batch))
+
+    return Program(devices, step, donate=True)
+
+
+class _ByCore:
+    """Each core takes its share of the rows. That beats sharing out every small operation."""
+
+    def __init__(self, update: Update, devices: Devices, workers: list[Devices]) -> None:
+        self._programs = [Program(worker, update.gradients) for worker in workers]
+        self._apply = jax.jit(update.apply, compiler_options=devices.compiler_options)
+        self._threads = ThreadPoolExecutor(len(workers))
+
+    @property
+    def compile_seconds(self) -> float:
+        return sum(program.compile_seconds for program in self._programs)
+
+    def compile(self, state: TrainState, batches: Iterable[Batch]) -> None:
+        shares = [self._share(batch, 0) for batch in batches]
+        for program in self._programs:
+            program.compile(self._view(state), shares)
+
+    def __call__(self, state: TrainState, batch: Batch) -> tuple[TrainState, Sums]:
+        view = self._view(state)
+
+        def gradients(index: int) -> Gradients:
+            return jax.tree.map(np.asarray, self._programs[index](view, self._share(batch, index)))
+
+        return self._apply(state, *self._threads.map(gradients, range(len(self._programs))))
+
+    def _view(self, state: TrainState) -> TrainState:
+        return jax.tree.map(np.asarray, state._replace(optimiser=()))
+
+    def _share(self, batch: Batch, index: int) -> Batch:
+        return jax.tree.map(lambda leaf: np.split(leaf, len(self._programs))[index], batch)

@@ -80,6 +80,7 @@ class _Training:
         for index, stage in enumerate(stages):
             # Later stages were built on this one's weights, so it cannot go on.
             if any(self.folder.stage(later.name).has_checkpoint() for later in stages[index + 1 :]):
+                log.info(f"{stage.name}: already trained")
                 continue
             model = Seq2Seq(stage.model, self.features.vocabulary_size, len(self.features.fields))
             loop = self._loop(stage, model)
@@ -96,7 +97,7 @@ class _Training:
     def _loop(self, stage: Stage, model: Seq2Seq) -> Loop:
         devices, train = self.devices, stage.train
         objective = Likelihood(model, stage.loss, devices.compute_type(train.precision))
-        rows = devices.count * train.accumulate
+        rows = devices.count * len(devices.for_training(train)) * train.accumulate
         batches = Batches(self.train, train, self.config.seed, rows, devices.length_multiple)
         validator = None
         if self.valid:

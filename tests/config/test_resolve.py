@@ -6,6 +6,8 @@ import yaml
 from d2tjax import D2TError, recipes
 from d2tjax.config.resolve import known_keys, stages_of
 
+PAGE = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text("utf-8")
+
 
 @pytest.mark.parametrize("name", recipes.names())
 @pytest.mark.parametrize("size", [[], ["size=paper"]])
@@ -50,6 +52,22 @@ def test_a_file_may_not_set_what_has_no_effect(tmp_path):
         recipes.load(str(file))
 
 
+def test_epochs_that_are_asked_for_are_not_stretched():
+    assert recipes.load().train.min_steps > 0
+    assert recipes.load(None, ["train.epochs=1"]).train.min_steps == 0
+    assert recipes.load(None, ["train.min_steps=9", "train.epochs=1"]).train.min_steps == 9
+
+
+def test_the_documented_recipe_loads(tmp_path):
+    file = tmp_path / "mine.yaml"
+    file.write_text(PAGE.split("```yaml")[1].split("```")[0])
+    stages = stages_of(recipes.load(str(file)))
+    assert [(s.name, s.model.decoder.coverage) for s in stages] == [
+        ("main", False),
+        ("coverage", True),
+    ]
+
+
 def test_steps_cap_every_stage():
     def caps(*words):
         return [s.train.steps for s in stages_of(recipes.load(None, ["size=paper", *words]))]
@@ -87,9 +105,8 @@ def test_bad_settings_are_named(words, message):
 
 
 def test_every_key_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
     leaves = {
         key.replace("model.encoder", "").replace("model.decoder", "").lstrip(".")
         for key in known_keys()
     }
-    assert [key for key in sorted(leaves - {""}) if f"`{key}`" not in page] == []
+    assert [key for key in sorted(leaves - {""}) if f"`{key}`" not in PAGE] == []

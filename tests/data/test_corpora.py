@@ -66,7 +66,8 @@ def test_changed_files_are_built_again(small_e2e):
 
 def test_a_corpus_prepares_and_trains_without_tensorflow(small_e2e, tmp_path):
     """github.com/tensorflow/datasets/issues/11058"""
-    assert importlib.util.find_spec("tensorflow") is None
+    if importlib.util.find_spec("tensorflow"):
+        pytest.skip("TensorFlow is installed")
     cache = {"D2TJAX_CACHE": str(tmp_path / "cache")}
     assert json.loads(command("prepare", "e2e", "--json", environment=cache).stdout)["folder"]
     done = command("train", "--data", "e2e", "--out", tmp_path / "run", *words(TINY))

@@ -8,15 +8,18 @@ import numpy as np
 import pytest
 
 import d2tjax
-from d2tjax.config.schema import Decode, Loss
+from d2tjax.config.schema import Decode, Loss, Train
 from d2tjax.data import synthetic
 from d2tjax.decoding.settings import Knobs, Plan, Rows
 from d2tjax.objectives.likelihood import Likelihood
+from d2tjax.runtime import cpu
+from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.generation import search
 from tests.helpers import (
     TINY,
     VOCABULARY,
     assert_trees_close,
+    assert_trees_equal,
     random_batch,
     random_model,
 )
@@ -45,6 +48,21 @@ def test_training_agrees_on_1_and_8_devices_and_with_accumulation(recipe, cafes,
     )
     assert_trees_close(one, eight, 1e-4)
     assert_trees_close(one, accumulated, 1e-4)
+
+
+def test_training_core_by_core_agrees_with_the_sharded_step(cafes, tmp_path, monkeypatch):
+    monkeypatch.setattr(cpu, "cores", lambda: 2)
+    settings = TINY | {"train.batch_size": 35, "train.optimiser": "sgd", "train.learning_rate": 0.3}
+    assert len(Devices.first(1).for_training(Train(batch_size=35))) == 2
+    d2tjax.train(data=cafes, out=tmp_path / "resumed", overrides=settings | {"train.steps": 5})
+    resumed, by_core, sharded = (
+        d2tjax.train(
+            data=cafes, out=tmp_path / name, overrides=settings | {"devices": count}
+        ).params
+        for name, count in (("resumed", 1), ("by-core", 1), ("sharded", 8))
+    )
+    assert_trees_equal(resumed, by_core)
+    assert_trees_close(by_core, sharded, 1e-4)
 
 
 def test_a_run_resumes_on_another_number_of_devices(cafes, tmp_path):
