@@ -96,7 +96,7 @@ def command(*arguments, stdin="", environment=None):
         [sys.executable, "-m", "d2tjax", *map(str, arguments)],
         input=stdin,
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         env=os.environ | (environment or {}),
     )
 

@@ -1,6 +1,7 @@
 """The `d2tjax` command. Each command imports what it needs when it runs, so help is instant."""
 
 import dataclasses
+import io
 import json
 import os
 import sys
@@ -145,6 +146,9 @@ def score(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Whatever the locale, what one command prints another can read.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except BrokenPipeError:

@@ -50,6 +50,14 @@ def test_generate_prints_a_line_per_row_and_compiles_only_once(trained, tmp_path
     assert "PERSISTENT COMPILATION CACHE MISS" not in second.stderr
 
 
+def test_output_is_utf_8_in_any_locale(trained):
+    arguments = "generate", trained.folder.path, "-", "devices=1"
+    ascii_only = {"PYTHONIOENCODING": "ascii"}
+    assert (
+        "Zoë" in command(*arguments, stdin="name,food\nZoë,Thai\n", environment=ascii_only).stdout
+    )
+
+
 def test_json_carries_ids_and_n_best_lists(trained):
     arguments = "generate", trained.folder.path, "-", "devices=1", "data.id=key", "decode.n_best=2"
     assert "--json" in command(*arguments, stdin=ROWS).stderr
