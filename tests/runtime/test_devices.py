@@ -29,11 +29,6 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def distance(left, right):
-    leaves = (jax.tree.leaves(jax.device_get(tree)) for tree in (left, right))
-    return np.sqrt(sum(np.square(a - b).sum() for a, b in zip(*leaves, strict=True)))
-
-
 def by_device(tree):
     return jax.tree.map(lambda leaf: leaf.reshape(8, -1, *leaf.shape[1:]), tree)
 
@@ -45,14 +40,15 @@ def test_training_agrees_on_1_and_8_devices_and_with_accumulation(recipe, cafes,
     }
     # The batch does not divide by 8, and plain steps do not blow rounding up as Adam's do.
     settings |= {"train.batch_size": 13, "train.optimiser": "sgd", "train.learning_rate": 0.3}
-    one, *others = (
+    if recipe == "transformer":
+        # Among millions of ReLU inputs, rounding would tip one and so change a gradient.
+        settings |= {"model.encoder.feed_forward": 8, "model.decoder.feed_forward": 8}
+    one, eight, accumulated = (
         d2tjax.train(recipe, data=cafes, out=tmp_path / str(index), overrides=settings | more)
         for index, more in enumerate([{}, {"devices": 8}, {"train.accumulate": 3}])
     )
-    # Rounding can tip a ReLU for one token, so single weights are no measure.
-    moved = distance(one.params, jax.jit(one.model.initial_params)(jax.random.key(0)))
-    for other in others:
-        assert distance(one.params, other.params) < 1e-3 * moved
+    assert_trees_close(one.params, eight.params)
+    assert_trees_close(one.params, accumulated.params)
 
 
 def test_training_core_by_core_agrees_with_the_sharded_step(cafes, tmp_path, monkeypatch):
