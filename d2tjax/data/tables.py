@@ -20,9 +20,7 @@ class Row(NamedTuple):
 def read_rows(text: str, name: str, expected: Collection[str]) -> list[Row]:
     """The rows of a file, without the empty ones. `expected` columns help to find a CSV header."""
     if "\0" in text:
-        raise D2TError(
-            f"{name} holds a NUL byte, so it is not UTF-8 text; save it as CSV in UTF-8"
-        )
+        raise D2TError(f"{name} holds a NUL byte, so it is not UTF-8 text; save it as CSV in UTF-8")
     if name.lower().endswith((".jsonl", ".ndjson", ".json")) or text.lstrip().startswith("{"):
         return list(_json_rows(text, name))
     return list(_csv_rows(text, name, {column.casefold() for column in expected}))
