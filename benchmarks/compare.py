@@ -7,12 +7,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from benchmarks import sides
+from benchmarks import fairseq_side, scoring_sides, sides
 from benchmarks.peers import BUILD
 from benchmarks.sides import Turn
-from benchmarks.workloads import MEDIUM, POINTER, SMALL, Workload
+from benchmarks.workloads import (
+    MEDIUM,
+    MEDIUM_STUDENT,
+    POINTER,
+    SMALL,
+    SMALL_STUDENT,
+    SWEPT,
+    Workload,
+)
 
 TURNS = 3
+STUDENTS = SMALL_STUDENT, MEDIUM_STUDENT
 
 
 class Case(NamedTuple):
@@ -36,7 +45,7 @@ def _decode_cases(
             workloads,
             partial(sides.ours_decode, batch_size=size),
             partial(theirs, batch_size=size),
-            also_float32=(MEDIUM,),
+            also_float32=(MEDIUM, MEDIUM_STUDENT),
         )
         for size in (1, 32)
     }
@@ -60,10 +69,32 @@ CASES = {
         "tokens/s",
         (SMALL, MEDIUM),
         sides.ours_train,
-        sides.fairseq_train,
+        fairseq_side.train,
         also_float32=(SMALL, MEDIUM),
     ),
     **_decode_cases("transformer", "CTranslate2", (SMALL, MEDIUM), sides.ctranslate2_decode),
+    "levenshtein-train": Case(
+        "fairseq", "tokens/s", STUDENTS, sides.ours_train, fairseq_side.train, also_float32=STUDENTS
+    ),
+    **_decode_cases("levenshtein", "fairseq", STUDENTS, fairseq_side.decode),
+    "levenshtein-vs-beam-1": Case(
+        "d2tjax transformer",
+        "texts/s",
+        STUDENTS,
+        partial(sides.ours_decode, batch_size=1),
+        lambda student: sides.ours_decode(student.rival, "auto", batch_size=1),
+    ),
+    "score": Case(
+        "pycocoevalcap", "s", (SMALL,), scoring_sides.ours_score, scoring_sides.pycocoevalcap_score
+    ),
+    "sweep": Case(
+        "d2tjax evaluate",
+        "s",
+        (SWEPT,),
+        scoring_sides.ours_sweep,
+        scoring_sides.separate_evaluations,
+        turns=1,
+    ),
 }
 
 
@@ -101,7 +132,7 @@ def main(names: list[str]) -> None:
             sizes.append(size := race(case, workload))
             low, high = size["spread"]
             print(
-                f"{name} ({workload.name}): {size['ours']:,.0f} against {size['theirs']:,.0f} "
+                f"{name} ({workload.name}): {size['ours']:,.5g} against {size['theirs']:,.5g} "
                 f"{case.unit} for {case.peer}: {size['ratio']:.2f}x ({low:.2f} to {high:.2f})",
                 flush=True,
             )

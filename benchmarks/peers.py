@@ -27,6 +27,7 @@ _PIP_INSTALLS = {
         "configargparse pyonmttok tensorboard pyahocorasick rapidfuzz sacrebleu ctranslate2 six",
     ],
     "ctranslate2": ["ctranslate2==4.9.5 safetensors"],
+    "pycocoevalcap": ["pycocoevalcap==1.2"],
 }
 
 

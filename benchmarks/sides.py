@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.peers import TORCH_ENVIRONMENT, Finished, program, run
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Student, Workload
 
 Turn = dict[str, float]
 WORKERS = Path(__file__).parent / "workers"
@@ -31,7 +31,7 @@ def _compiled(*race: object) -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory()
 
 
-def _rate(windows: list[tuple[float, float]]) -> float:
+def rate(windows: list[tuple[float, float]]) -> float:
     """Tokens per second after warm-up, from the (tokens, rate) of each logged window."""
     timed = windows[1:]
     assert len(timed) == TIMED_STEPS // WARM_UP_STEPS, windows
@@ -43,12 +43,14 @@ def ours_train(workload: Workload, precision: str) -> Turn:
         out = Path(scratch, "run")
         steps = f"train.steps={WARM_UP_STEPS + TIMED_STEPS}", f"train.log_every={WARM_UP_STEPS}"
         arguments = *workload.train_arguments(out), *steps, f"train.precision={precision}"
+        if isinstance(workload, Student):
+            arguments += ("teacher=none",)
         cache = _compiled(workload, precision).name
         done = _ours("-m", "d2tjax", *arguments, JAX_COMPILATION_CACHE_DIR=cache)
         events = [json.loads(line) for line in (out / "log.jsonl").read_text().splitlines()]
     windows = [(e["tokens"], e["tokens_per_second"]) for e in events if e["event"] == "train"]
     compiling = sum(e["seconds"] for e in events if e["event"] == "compile")
-    return {"value": _rate(windows), "compile_seconds": compiling, "process_seconds": done.seconds}
+    return {"value": rate(windows), "compile_seconds": compiling, "process_seconds": done.seconds}
 
 
 def ours_whole_run(workload: Workload, precision: str) -> Turn:
@@ -63,8 +65,10 @@ def ours_whole_run(workload: Workload, precision: str) -> Turn:
 def trained_run(workload: Workload) -> Path:
     out = workload.folder / "run"
     if not (out / "stages" / "main" / "result.json").exists():
+        is_taught = isinstance(workload, Student) and workload.learns_from_rival
+        teacher = [f"teacher={trained_run(workload.rival)}"] if is_taught else []
         print(f"training {out}", file=sys.stderr)
-        _ours("-m", "d2tjax", *workload.train_arguments(out))
+        _ours("-m", "d2tjax", *workload.train_arguments(out), *teacher)
     return out
 
 
@@ -122,7 +126,7 @@ def opennmt_train(workload: Workload) -> Turn:
     with tempfile.TemporaryDirectory() as scratch:
         log, seconds = _opennmt_train(workload, Path(scratch), WARM_UP_STEPS + TIMED_STEPS)
     windows = re.findall(r"bsz: +\d+/ *(\d+)/ *\d+; +\d+/ *(\d+) tok/s", log)
-    return {"value": _rate([(int(a), int(b)) for a, b in windows]), "process_seconds": seconds}
+    return {"value": rate([(int(a), int(b)) for a, b in windows]), "process_seconds": seconds}
 
 
 def opennmt_whole_run(workload: Workload) -> Turn:
@@ -136,44 +140,7 @@ def opennmt_decode(workload: Workload, batch_size: int) -> Turn:
     if not list(workload.folder.glob("opennmt/*.pt")):
         opennmt_whole_run(workload)
     (model,) = workload.folder.glob("opennmt/*.pt")
-    return _peer_decode("opennmt", workload, model, batch_size)
-
-
-def fairseq_train(workload: Workload) -> Turn:
-    data, config = workload.folder, workload.config
-    model, train = config.model, config.train
-    with tempfile.TemporaryDirectory() as scratch:
-        preparing = run(
-            program("fairseq", "fairseq-preprocess"),
-            *("-s", "src", "-t", "tgt", "--joined-dictionary", "--destdir", scratch),
-            *("--trainpref", data / "train", "--validpref", data / "valid"),
-        )
-        sizes = [
-            word
-            for name, part in (("encoder", model.encoder), ("decoder", model.decoder))
-            for word in (
-                f"--{name}-layers={part.layers}",
-                f"--{name}-embed-dim={model.embedding}",
-                f"--{name}-ffn-embed-dim={part.feed_forward}",
-                f"--{name}-attention-heads={part.heads}",
-                f"--{name}-normalize-before",
-            )
-        ]
-        training = run(
-            program("fairseq", "fairseq-train"),
-            *(scratch, "--cpu", "--arch=transformer", *sizes, "--share-all-embeddings"),
-            *(f"--dropout={model.dropout}", f"--batch-size={train.batch_size}"),
-            "--criterion=label_smoothed_cross_entropy",
-            f"--label-smoothing={config.loss.label_smoothing}",
-            *("--optimizer=adam", f"--lr={train.learning_rate}", f"--clip-norm={train.clip_norm}"),
-            *("--lr-scheduler=inverse_sqrt", f"--warmup-updates={train.warmup}"),
-            *(f"--max-update={WARM_UP_STEPS + TIMED_STEPS}", f"--log-interval={WARM_UP_STEPS}"),
-            *("--log-format=simple", "--num-workers=0", "--no-save", "--disable-validation"),
-            f"--save-dir={scratch}/checkpoints",
-        )
-    windows = re.findall(r"train_inner.* wps=([\d.]+),.* wpb=([\d.]+),", training.log)
-    rate = _rate([(float(tokens), float(speed)) for speed, tokens in windows])
-    return {"value": rate, "process_seconds": preparing.seconds + training.seconds}
+    return peer_decode("opennmt", workload, model, batch_size)
 
 
 def ctranslate2_decode(workload: Workload, batch_size: int) -> Turn:
@@ -185,13 +152,13 @@ def ctranslate2_decode(workload: Workload, batch_size: int) -> Turn:
         trained_run(workload),
         model,
     )
-    return _peer_decode("ctranslate2", workload, model, batch_size)
+    return peer_decode("ctranslate2", workload, model, batch_size)
 
 
-def _peer_decode(peer: str, workload: Workload, model: Path, batch_size: int) -> Turn:
+def peer_decode(peer: str, workload: Workload, model: Path, batch_size: int) -> Turn:
     worker = WORKERS / f"{peer}_decode.py"
     # CTranslate2 is faster with glibc's defaults.
-    environment = TORCH_ENVIRONMENT if peer == "opennmt" else {}
+    environment = TORCH_ENVIRONMENT if peer != "ctranslate2" else {}
     done = run(
         program(peer, "python"),
         worker,

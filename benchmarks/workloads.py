@@ -5,13 +5,14 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import d2tjax
+from benchmarks.editing import doubled_share
 from benchmarks.peers import BUILD
 from d2tjax import recipes
 from d2tjax.config.schema import Config
 from d2tjax.data.batch import UNKNOWN
 from d2tjax.data.datasets import Dataset
 from d2tjax.data.features import Encoded, Features
+from d2tjax.metrics import Scorer
 
 WORK = BUILD / "compare"
 
@@ -35,18 +36,29 @@ class Workload:
     def features(self) -> Features:
         return Features.learn(self.dataset.split("train"), self.config.data)
 
-    def encoded(self, split: str) -> list[Encoded]:
-        return [self.features.encode(each, self.config.data) for each in self.dataset.split(split)]
+    def encoded(self, split: str, texts: list[str] | None = None) -> list[Encoded]:
+        """With `texts` in place of the references, if they are given."""
+        examples = self.dataset.split(split)
+        if texts is not None:
+            examples = [
+                each._replace(references=(text or each.references[0],))
+                for each, text in zip(examples, texts, strict=True)
+            ]
+        return [self.features.encode(each, self.config.data) for each in examples]
+
+    def write_pairs(self, folder: Path, texts: dict[str, list[str]]) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for split in ("train", "valid"):
+            rows = self.encoded(split, texts.get(split))
+            pairs = [(row.ids, text[:-1]) for row in rows for text in row.targets]
+            for suffix, side in zip(("src", "tgt"), zip(*pairs, strict=True), strict=True):
+                (folder / f"{split}.{suffix}").write_text("".join(map(_line, side)))
 
     @functools.cached_property
     def folder(self) -> Path:
         """Holds our tokens for the peers, each spelt `t<id>`, and the test inputs."""
         folder = WORK / self.name
-        folder.mkdir(parents=True, exist_ok=True)
-        for split in ("train", "valid"):
-            pairs = [(row.ids, text[:-1]) for row in self.encoded(split) for text in row.targets]
-            for suffix, side in zip(("src", "tgt"), zip(*pairs, strict=True), strict=True):
-                (folder / f"{split}.{suffix}").write_text("".join(map(_line, side)))
+        self.write_pairs(folder, {})
         (folder / "test.src").write_text("".join(_line(row.ids) for row in self.encoded("test")))
         records = [dict(example.source.records) for example in self.dataset.split("test")]
         (folder / "test.json").write_text(json.dumps(records))
@@ -68,12 +80,18 @@ class Workload:
         return texts
 
     def quality(self, texts: list[str]) -> dict[str, float]:
-        references = [example.references for example in self.dataset.split("test")]
-        scores = d2tjax.score(
-            texts, references, metrics="bleu", tokenised=self.dataset.is_tokenised
-        )
+        examples = self.dataset.split("test")
+        scores = Scorer.of(examples, "bleu", self.dataset.convention("test"))(texts)
         words = sum(len(text.split()) for text in texts) / len(texts)
-        return {"bleu": scores["bleu"], "mean_words": words}
+        return {"bleu": scores["bleu"], "mean_words": words, "doubled": doubled_share(texts)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Student(Workload):
+    rival: Workload
+    """The `transformer` of the same sizes."""
+    learns_from_rival: bool = False
+    peer_updates: int
 
 
 def _line(ids: list[int]) -> str:
@@ -81,8 +99,19 @@ def _line(ids: list[int]) -> str:
 
 
 POINTER = Workload("pointer", "pointer-generator", "e2e")
+SWEPT = Workload("swept", "pointer-generator", "e2e", ("train.keep_checkpoints=3",))
 SMALL = Workload("small", "transformer", "e2e")
 # Three epochs give sensible text to decode, in a few minutes.
 MEDIUM = Workload(
     "medium", "transformer", "multi30k", ("size=medium", "train.epochs=3", "train.warmup=200")
+)
+SMALL_STUDENT = Student("small-student", "levenshtein", "e2e", rival=SMALL, peer_updates=2280)
+MEDIUM_STUDENT = Student(
+    "medium-student",
+    "levenshtein",
+    "multi30k",
+    ("size=medium",),
+    learns_from_rival=True,
+    rival=Workload("medium-teacher", "transformer", "multi30k", ("size=medium",)),
+    peer_updates=5400,  # An hour on two cores.
 )

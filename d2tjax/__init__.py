@@ -7,20 +7,37 @@ from d2tjax.errors import D2TError
 
 if TYPE_CHECKING:
     from d2tjax.data.datasets import prepare
+    from d2tjax.evaluation.bench import bench
     from d2tjax.evaluation.evaluate import evaluate
+    from d2tjax.evaluation.report.page import report
+    from d2tjax.evaluation.sweep import sweep
     from d2tjax.metrics import score
     from d2tjax.runtime.run import Run, load
     from d2tjax.runtime.training import train
 
-__all__ = ["D2TError", "Run", "evaluate", "load", "prepare", "score", "train"]
+__all__ = [
+    "D2TError",
+    "Run",
+    "bench",
+    "evaluate",
+    "load",
+    "prepare",
+    "report",
+    "score",
+    "sweep",
+    "train",
+]
 
 # Imported on first use, so that `d2tjax --help` and `score` never wait for JAX.
 _HOMES = {
     "Run": "runtime.run",
+    "bench": "evaluation.bench",
     "evaluate": "evaluation.evaluate",
     "load": "runtime.run",
     "prepare": "data.datasets",
+    "report": "evaluation.report.page",
     "score": "metrics",
+    "sweep": "evaluation.sweep",
     "train": "runtime.training",
 }
 

@@ -26,6 +26,17 @@ class Memory(NamedTuple):
 Memories = tuple[Memory, ...]
 
 
+class Read(NamedTuple):
+    """A source that the encoder has already read, for several searches to share."""
+
+    ids: Int[Array, "B S"]
+    memories: Memories
+
+
+def memories_of(source: SourceBatch | Read, encode: Callable[[SourceBatch], Memories]) -> Memories:
+    return source.memories if isinstance(source, Read) else encode(source)
+
+
 class State(NamedTuple):
     """What a decoder remembers between steps."""
 
@@ -53,3 +64,26 @@ class Stepper(NamedTuple):
         tuple[Float[Array, "B K X"], State, Aux],
     ]
     """(memories, state, previous token, its position) -> (log-probabilities, state, aux)"""
+
+
+class Verdict(NamedTuple):
+    """What an edit model would change in a canvas."""
+
+    delete: Float[Array, "B T"]
+    """The logit of deleting each token."""
+    counts: Float[Array, "B T C"]
+    """The logits of the number of words that are missing after each token."""
+
+
+class Editor(NamedTuple):
+    """An edit model with its weights. It is told which rows are revising a draft."""
+
+    encode: Callable[[SourceBatch], Memories]
+    inspect: Callable[[Memories, Int[Array, "B T"], Bool[Array, " B"]], Verdict]
+    """Both verdicts come from one pass, so a canvas with nothing to delete needs no second one."""
+    fill: Callable[[Memories, Int[Array, "B T"], Bool[Array, " B"]], PyTree[Array, "B T ..."]]
+    choose: Callable[
+        [Memories, PyTree[Array, "B N ..."], Bool[Array, "B V"]],
+        tuple[Int[Array, "B N"], Float[Array, "B N"]],
+    ]
+    """The best allowed words at any N positions of what `fill` returned, with log-probabilities."""

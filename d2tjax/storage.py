@@ -1,8 +1,12 @@
 """Paths that may be local or in a bucket."""
 
+import contextlib
+import json
 import os
 import sys
 import uuid
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from etils import epath
 
@@ -50,3 +54,33 @@ def write_whole(path: epath.Path, content: bytes | str) -> None:
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
     partial.write_bytes(content.encode() if isinstance(content, str) else content)
     partial.replace(path)
+
+
+class Ledger:
+    """A file of JSON lines that only grows. A line that a kill tore is passed over."""
+
+    def __init__(self, path: epath.Path) -> None:
+        self._path = path
+        self._text = path.read_text("utf-8") if path.exists() else ""
+
+    @property
+    def entries(self) -> list[dict[str, Any]]:
+        entries = []
+        for line in self._text.splitlines():
+            with contextlib.suppress(ValueError):
+                entries.append(json.loads(line))
+        return entries
+
+    def add(self, entry: Mapping[str, Any]) -> None:
+        is_torn = self._text[-1:] not in ("", "\n")
+        line = "\n" * is_torn + json.dumps(entry) + "\n"
+        self._text += line
+        if "://" in str(self._path):  # A bucket cannot append.
+            write_whole(self._path, self._text)
+        else:
+            with self._path.open("a") as file:
+                file.write(line)
+
+    def keep_only(self, is_wanted: Callable[[dict[str, Any]], bool]) -> None:
+        self._text = "".join(json.dumps(entry) + "\n" for entry in self.entries if is_wanted(entry))
+        write_whole(self._path, self._text)

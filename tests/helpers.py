@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from d2tjax.config import schema
-from d2tjax.data.batch import END, PAD, Batch, SourceBatch
+from d2tjax.data.batch import BEGIN, END, PAD, Batch, SourceBatch
+from d2tjax.models.levenshtein import Levenshtein
 from d2tjax.models.seq2seq import Seq2Seq
 
 TINY = {
@@ -25,6 +26,15 @@ TINY = {
     "train.select": "loss",
     "train.precision": "float32",
     "decode.beam_size": 5,
+}
+TINY_EDITOR = {
+    key: value for key, value in TINY.items() if not key.endswith((".size", "beam_size"))
+} | {
+    "model.embedding": 48,
+    "model.encoder.layers": 1,
+    "model.encoder.feed_forward": 96,
+    "model.decoder.feed_forward": 96,
+    "train.learning_rate": 0.005,
 }
 
 _RECURRENT = {"kind": "lstm", "size": 8}
@@ -50,13 +60,24 @@ MODELS = {
     },
     "lstm-transformer": {"encoder": _RECURRENT, "decoder": _TRANSFORMER},
 }
+_LEVENSHTEIN = _TRANSFORMER | {"kind": "levenshtein"}
+EDITORS = {
+    "levenshtein": {"encoder": _TRANSFORMER, "decoder": _LEVENSHTEIN, "copying": True},
+    "lstm-levenshtein": {
+        "encoder": _RECURRENT,
+        "decoder": _LEVENSHTEIN | {"apart": "delete", "delete_layers": 1, "count_layers": 1},
+        "table_features": True,
+    },
+}
 VOCABULARY = 7
 
 
 @functools.cache
 def random_model(name):
     """A tiny model whose weights are all random, the ones that start at zero too."""
-    model = Seq2Seq(schema.Model(embedding=8, dropout=0.2, **MODELS[name]), VOCABULARY, fields=3)
+    config = schema.Model(embedding=8, dropout=0.2, **(MODELS | EDITORS)[name])
+    sizes = config, VOCABULARY, 3
+    model = Levenshtein(*sizes, longest_gap=3) if config.edits else Seq2Seq(*sizes)
     shapes = jax.eval_shape(model.initial_params, jax.random.key(0))
     random = np.random.RandomState(0)
     return model, jax.tree.map(lambda leaf: np.float32(random.normal(0, 0.6, leaf.shape)), shapes)
@@ -76,6 +97,10 @@ def random_batch(rows=8, source_length=5, target_length=6, seed=0):
     return jax.tree.map(np.int32, Batch(source, target, np.arange(rows)))
 
 
+def canvases(texts, width):
+    return np.int32([[BEGIN, *text, END] + [PAD] * (width - 2 - len(text)) for text in texts])
+
+
 def assert_trees_close(left, right, tolerance=1e-5):
     jax.tree.map(
         functools.partial(np.testing.assert_allclose, rtol=tolerance, atol=tolerance), left, right
@@ -84,6 +109,12 @@ def assert_trees_close(left, right, tolerance=1e-5):
 
 def assert_trees_equal(left, right):
     jax.tree.map(np.testing.assert_array_equal, left, right)
+
+
+def assert_same_training(left, right):
+    """Exact on a CPU. A GPU adds the gradients of embeddings in no fixed order."""
+    is_exact = jax.default_backend() == "cpu"
+    (assert_trees_equal if is_exact else assert_trees_close)(*jax.device_get((left, right)))
 
 
 def words(settings):

@@ -1,6 +1,7 @@
 """Time d2tjax from records to text: RUN RECORDS BATCH_SIZE PRECISION."""
 
 import json
+import statistics
 import sys
 from pathlib import Path
 
@@ -9,11 +10,13 @@ from timing import measure, one_at_a_time
 import d2tjax
 
 folder, records, batch_size, precision = sys.argv[1:]
-run = d2tjax.load(
-    folder, {"decode": {"batch_size": batch_size, "beam_size": 5, "precision": precision}}
-)
+settings = {"decode.batch_size": batch_size, "decode.precision": precision}
+edits = d2tjax.load(folder).model.config.edits
+run = d2tjax.load(folder, settings if edits else settings | {"decode.beam_size": 5})
 rows = json.loads(Path(records).read_text())
 decode = one_at_a_time(run.generate) if batch_size == "1" else run.generate
 decode(rows)  # Compiles for every length.
-compiling = run.generator.compile_seconds
-print(json.dumps(measure([decode], rows) | {"compile_seconds": compiling}))
+result = {"compile_seconds": run.generator.compile_seconds} | measure([decode], rows)
+if edits:
+    result["rounds"] = statistics.mean(row.candidates[0].rounds for row in run.generate_all(rows))
+print(json.dumps(result))

@@ -1,15 +1,15 @@
 """The `d2tjax` command. Each command imports what it needs when it runs, so help is instant."""
 
-import dataclasses
 import io
-import json
 import os
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import d2tjax
+from d2tjax.cli import scoring
+from d2tjax.cli.common import DATA_HELP, AsJson, RunPath, Settings, print_json
 from d2tjax.errors import D2TError
 
 app = typer.Typer(
@@ -19,17 +19,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-RunPath = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.")]
-Settings = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Split = Annotated[str | None, typer.Option(help="train, valid or test (the default).")]
-Metrics = Annotated[str | None, typer.Option(help="Names with commas between: bleu,chrf.")]
-_DATA_HELP = "A corpus (e2e, e2e_cleaned, multi30k) or a CSV or JSON Lines file."
-
-
-def _print_json(result: Any, indent: int | None = 2) -> None:
-    print(json.dumps(result, indent=indent, ensure_ascii=False))
 
 
 @app.command()
@@ -45,11 +34,11 @@ def recipes(
 
     if name is not None:
         resolved = load(name, settings).model_dump(mode="json")
-        _print_json(resolved) if as_json else print(
+        print_json(resolved) if as_json else print(
             yaml.safe_dump(resolved, sort_keys=False), end=""
         )
     elif as_json:
-        _print_json(summaries())
+        print_json(summaries())
     else:
         for recipe in summaries():
             print(f"{recipe['name']:<20}{recipe['data']:<10}{recipe['description']}")
@@ -57,14 +46,14 @@ def recipes(
 
 @app.command()
 def prepare(
-    data: Annotated[str, typer.Argument(help=_DATA_HELP)],
+    data: Annotated[str, typer.Argument(help=DATA_HELP)],
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
     """Build a corpus, or check a file, and print its statistics."""
     result = d2tjax.prepare(data, settings)
     if as_json:
-        return _print_json(result)
+        return print_json(result)
     for name, split in result["splits"].items():
         print(
             f"{name}: {split['inputs']:,} inputs, {split['references']:,} texts of "
@@ -81,7 +70,7 @@ def train(
         list[str] | None,
         typer.Argument(metavar="[RECIPE] [KEY=VALUE]...", help="A recipe or YAML file; settings."),
     ] = None,
-    data: Annotated[str | None, typer.Option(help=_DATA_HELP)] = None,
+    data: Annotated[str | None, typer.Option(help=DATA_HELP)] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a model, or resume its training."""
@@ -89,7 +78,7 @@ def train(
     recipe = settings.pop(0) if settings and "=" not in settings[0] else None
     run = d2tjax.train(recipe, data=data, out=out, overrides=settings)
     stages = {name: run.folder.stage(name).read_result() for name in run.config.stages}
-    _print_json({"run": out, "stages": stages}) if as_json else print(out)
+    print_json({"run": out, "stages": stages}) if as_json else print(out)
 
 
 @app.command()
@@ -98,51 +87,34 @@ def generate(
     rows: Annotated[str, typer.Argument(metavar="INPUT", help="A CSV or JSON Lines file, or -.")],
     settings: Settings = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object per row.")] = False,
+    trace: Annotated[bool, typer.Option("--trace", help="Show each round of edits.")] = False,
 ) -> None:
     """Print one text for each input row, in order."""
+    from d2tjax.cli.trace import show_trace
     from d2tjax.evaluation.outputs import escape
     from d2tjax.runtime.run import settings_of
 
     if settings_of(run, settings).decode.texts_per_row > 1 and not as_json:
         raise D2TError("decode.n_best and decode.samples give several texts per row; add --json")
     loaded = d2tjax.load(run, settings)
-    for result in loaded.generate_all(rows):
+    for number, result in enumerate(loaded.generate_all(rows, trace=trace), 1):
         if not as_json:
-            print(escape(result.text))
+            if trace:
+                show_trace(result.id or f"row {number}", result.candidates[0])
+            print(escape(result.text), flush=trace)
             continue
-        candidates = [dataclasses.asdict(candidate) for candidate in result.candidates]
+        candidates = [
+            {key: value for key, value in vars(candidate).items() if value is not None}
+            for candidate in result.candidates
+        ]
         row = ({"id": result.id} if loaded.config.data.id else {}) | candidates[0]
         if loaded.config.decode.texts_per_row > 1:
             row["candidates"] = candidates
-        _print_json(row, indent=None)
+        print_json(row, indent=None)
     loaded.log_compilation()
 
 
-@app.command()
-def evaluate(
-    run: RunPath,
-    settings: Settings = None,
-    split: Split = None,
-    metrics: Metrics = None,
-    as_json: AsJson = True,
-) -> None:
-    """Generate for a split of the run's data, and print its scores."""
-    _print_json(d2tjax.evaluate(run, split, settings, metrics))
-
-
-@app.command()
-def score(
-    outputs: Annotated[str, typer.Argument(help="One text per line, the E2E TSV, or -.")],
-    refs: Annotated[str, typer.Option(help=_DATA_HELP)],
-    settings: Settings = None,
-    split: Split = None,
-    metrics: Metrics = None,
-    as_json: AsJson = True,
-) -> None:
-    """Score a file of outputs against references."""
-    from d2tjax.evaluation.score_file import score_file
-
-    _print_json(score_file(outputs, refs, split, settings, metrics))
+app.add_typer(scoring.app)
 
 
 def main() -> None:

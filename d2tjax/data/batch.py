@@ -4,7 +4,7 @@ Axes, throughout the package: B rows, K hypotheses of a row, S source tokens, T 
 V vocabulary, X extended vocabulary, D model width, H heads.
 
 In the extended vocabulary, a word that the vocabulary lacks is V plus the position where it first
-stands in the row's source.
+stands in the row's source. Words that only a draft or a required phrase has follow the source's.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -13,6 +13,8 @@ from jaxtyping import Int
 
 PAD, UNKNOWN, BEGIN, END = range(4)
 MAX_POSITION = 31
+FREE, LOCKED, JOINED = range(3)
+"""A token of a required phrase is `LOCKED`, or also `JOINED` to the next one."""
 
 AnyArray: TypeAlias = Any
 """A NumPy array on the host, and a JAX array inside a compiled function."""
@@ -32,3 +34,5 @@ class Batch(NamedTuple):
     """In the extended vocabulary, closed by `END`. A row that only fills the batch is all `PAD`."""
     row: Int[AnyArray, " B"]
     """The row's number in the whole batch. Its noise follows from this, on whatever device."""
+    draft: Int[AnyArray, "B T"] | None = None
+    """Like `target`, and all `PAD` in a row without one. None if no example has one."""

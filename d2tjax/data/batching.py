@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from jaxtyping import Int
 
 from d2tjax.config.schema import Train
-from d2tjax.data.batch import PAD, Batch, SourceBatch
+from d2tjax.data.batch import END, PAD, Batch, SourceBatch
 from d2tjax.data.features import Encoded
 
 # A target token costs about twice a source token: it also pays for attention and the output layer.
@@ -21,6 +22,15 @@ class Shape(NamedTuple):
     rows: int
     source: int
     target: int
+
+
+class _Bucket(NamedTuple):
+    shape: Shape
+    own: Int[np.ndarray, " N"]
+    extras: Int[np.ndarray, " M"]
+    draws: int
+    """The extras that an epoch takes."""
+    batches: int
 
 
 def round_up(number: int, multiple: int) -> int:
@@ -84,7 +94,7 @@ def choose_buckets(
 
 
 class Batches:
-    """Every (source, reference) pair once per epoch.
+    """Every (source, reference) pair once per epoch, and a new draw from those of `extras`.
 
     Which pairs a step holds never depends on `row_multiple` or `length_multiple`: they only add
     padding, so that any number of devices sees the same data.
@@ -97,12 +107,21 @@ class Batches:
         seed: int,
         row_multiple: int = 1,
         length_multiple: int = 1,
+        extras: Sequence[Encoded] = (),
+        extras_per_pair: float = 0.0,
     ) -> None:
         self._seed = seed
+        own_pairs = sum(len(example.targets) for example in examples)
+        examples = [*examples, *extras]
         self._sources = Sources(examples)
         self._targets = Ragged([target for example in examples for target in example.targets])
         self._source_of = np.repeat(np.arange(len(examples)), [len(e.targets) for e in examples])
         lengths = np.stack([self._sources.lengths[self._source_of], self._targets.lengths], axis=1)
+        self._drafts = None
+        if any(example.source.draft for example in examples):
+            self._drafts = Ragged([[*e.start, END] if e.source.draft else [] for e in examples])
+            lengths[:, 1] = np.maximum(lengths[:, 1], self._drafts.lengths[self._source_of])
+        drawn = min(1.0, extras_per_pair * own_pairs / max(1, len(lengths) - own_pairs))
 
         def capacity(target_length: float) -> int:
             if config.batch_tokens is None:
@@ -110,18 +129,22 @@ class Batches:
             return max(1, int(config.batch_tokens // target_length))
 
         # A bucket costs a compilation, which only pays when it fills several batches.
-        full_batches = len(lengths) // capacity(lengths[:, 1].mean())
+        pairs_per_epoch = own_pairs + int(drawn * (len(lengths) - own_pairs))
+        full_batches = pairs_per_epoch // capacity(lengths[:, 1].mean())
         buckets, bucket_of = choose_buckets(lengths, min(config.buckets, 1 + full_batches // 16))
-        self._members = [np.flatnonzero(bucket_of == index) for index in range(len(buckets))]
-        self.shapes: list[Shape] = []
-        self._batch_counts: list[int] = []
-        for (source, target), members in zip(buckets.tolist(), self._members, strict=True):
-            rows = min(capacity(target), len(members))
-            self._batch_counts.append(-(-len(members) // rows))
-            padded = (round_up(length, length_multiple) for length in (source, target))
-            self.shapes.append(Shape(round_up(rows, row_multiple), *padded))
-        self.steps_per_epoch = sum(self._batch_counts)
-        self.tokens_per_step = len(self._targets.values) / self.steps_per_epoch
+        self._buckets: list[_Bucket] = []
+        for index, sizes in enumerate(buckets.tolist()):
+            members = np.flatnonzero(bucket_of == index)
+            own, others = members[members < own_pairs], members[members >= own_pairs]
+            draws = math.ceil(drawn * len(others))
+            rows = min(capacity(sizes[1]), len(own) + draws)
+            padded = (round_up(length, length_multiple) for length in sizes)
+            shape = Shape(round_up(rows, row_multiple), *padded)
+            self._buckets.append(_Bucket(shape, own, others, draws, -(-(len(own) + draws) // rows)))
+        self.shapes = [bucket.shape for bucket in self._buckets]
+        self.steps_per_epoch = sum(bucket.batches for bucket in self._buckets)
+        own_tokens, extra_tokens = map(np.sum, np.split(self._targets.lengths, [own_pairs]))
+        self.tokens_per_step = float(own_tokens + drawn * extra_tokens) / self.steps_per_epoch
         self._epoch = functools.lru_cache(maxsize=1)(self._plan_epoch)
 
     def at(self, step: int) -> Batch:
@@ -135,10 +158,12 @@ class Batches:
         return self._batch(shape, np.zeros(0, int))
 
     def _batch(self, shape: Shape, pairs: Int[np.ndarray, " N"]) -> Batch:
+        chosen = self._source_of[pairs]
         return Batch(
-            self._sources.batch(self._source_of[pairs], shape.rows, shape.source),
+            self._sources.batch(chosen, shape.rows, shape.source),
             self._targets.pad(pairs, shape.rows, shape.target),
             np.arange(shape.rows, dtype=np.int32),
+            self._drafts and self._drafts.pad(chosen, shape.rows, shape.target),
         )
 
     def _plan(self, step: int) -> tuple[Shape, Int[np.ndarray, " N"]]:
@@ -148,11 +173,8 @@ class Batches:
     def _plan_epoch(self, epoch: int) -> list[tuple[Shape, Int[np.ndarray, " N"]]]:
         # NumPy keeps this generator's stream fixed across versions, which exact resume needs.
         random = np.random.RandomState([self._seed, epoch])
-        plan = [
-            (shape, pairs)
-            for shape, members, count in zip(
-                self.shapes, self._members, self._batch_counts, strict=True
-            )
-            for pairs in np.array_split(random.permutation(members), count)
-        ]
+        plan = []
+        for shape, own, extras, draws, batches in self._buckets:
+            members = random.permutation(np.append(own, random.permutation(extras)[:draws]))
+            plan += [(shape, pairs) for pairs in np.array_split(members, batches)]
         return [plan[index] for index in random.permutation(len(plan))]

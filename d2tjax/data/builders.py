@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
 
-from d2tjax.data.corpora import Corpus, find_raw_files
+from d2tjax.data.corpora import Corpus, find_raw_files, place_in
 from d2tjax.data.example import Example, Record, Source, digest, group_by_input
 from d2tjax.messages import log
 from d2tjax.storage import cache_folder
@@ -30,7 +30,7 @@ with tfds.core.registered.skip_registration():
     class CorpusBuilder(tfds.core.GeneratorBasedBuilder):
         """One record for each distinct input, with all its references, in the files' order."""
 
-        VERSION = tfds.core.Version("1.0.0")
+        VERSION = tfds.core.Version("1.1.0")
 
         def __init__(self, corpus: Corpus) -> None:
             self.name, self._corpus, self._raw = corpus.name, corpus, find_raw_files(corpus)
@@ -44,6 +44,7 @@ with tfds.core.registered.skip_registration():
             text, sequence = tfds.features.Text, tfds.features.Sequence
             features = {
                 "records": sequence({"field": text(), "value": text()}),
+                "context": sequence({"field": text(), "value": text()}),
                 "references": sequence(text()),
                 "rows": sequence(np.int64),
             }
@@ -66,6 +67,7 @@ with tfds.core.registered.skip_registration():
                     index,
                     {
                         "records": [record._asdict() for record in example.source.records],
+                        "context": [record._asdict() for record in example.source.context],
                         "references": list(example.references),
                         "rows": list(example.rows),
                     },
@@ -74,7 +76,7 @@ with tfds.core.registered.skip_registration():
 
 class PreparedCorpus:
     def __init__(self, corpus: Corpus) -> None:
-        self._builder = CorpusBuilder(corpus)
+        self._corpus, self._builder = corpus, CorpusBuilder(corpus)
         if not self._builder.is_prepared():
             log.info(f"preparing {corpus.name} in {self.folder}")
             # TFDS reports on standard output, which is kept for results.
@@ -90,13 +92,15 @@ class PreparedCorpus:
         return self._builder.data_path
 
     def read(self, split: str) -> list[Example]:
+        def to_records(columns: dict[str, Any]) -> tuple[Record, ...]:
+            return tuple(map(Record, *(map(bytes.decode, columns[key]) for key in Record._fields)))
+
         def to_example(record: dict[str, Any]) -> Example:
-            fields, values = (map(bytes.decode, record["records"][key]) for key in Record._fields)
             rows = tuple(map(int, record["rows"]))
             return Example(
-                Source(tuple(map(Record, fields, values))),
+                Source(to_records(record["records"]), context=to_records(record["context"])),
                 tuple(map(bytes.decode, record["references"])),
-                place=f"{self._builder.name} {split}, row {rows[0] + 1}",
+                place=place_in(self._corpus, split, rows),
                 rows=rows,
             )
 

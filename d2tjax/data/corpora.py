@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from etils import epath
 
 from d2tjax.config.schema import Data
-from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.example import Example, Record, Source, group_by_input
 from d2tjax.data.files import read_file
 from d2tjax.data.tokenisers import tidy
 from d2tjax.errors import D2TError
@@ -29,11 +29,11 @@ class Corpus:
     """For each split, the names of its files and their SHA-256."""
     read: Callable[[Sequence[epath.Path]], list[Example]]
     """A split's rows, from its files."""
-    tokenised: bool = False
-    """Whether scores take the texts as already tokenised."""
+    convention: str
+    """How it is scored; see `metrics/conventions.py`."""
 
 
-def _read_e2e(paths: Sequence[epath.Path]) -> list[Example]:
+def _read_table(paths: Sequence[epath.Path]) -> list[Example]:
     return read_file(paths[0], Data(), targets=True)
 
 
@@ -71,7 +71,8 @@ E2E = Corpus(
             "testset_w_refs.csv": "edc8db685e39bb9824d5bd70c18b1c9b0412d14b527aa960e2d1c8251ee15ccd"
         },
     },
-    _read_e2e,
+    _read_table,
+    "e2e",
 )
 E2E_CLEANED = Corpus(
     "e2e_cleaned",
@@ -88,7 +89,8 @@ E2E_CLEANED = Corpus(
             "test-fixed.csv": "99b43c2769a09d62fc5d37dcffaa59d4092bcffdc611f226258681df61269b17"
         },
     },
-    _read_e2e,
+    _read_table,
+    "e2e",
 )
 MULTI30K = Corpus(
     "multi30k",
@@ -112,9 +114,24 @@ MULTI30K = Corpus(
         ),
     },
     _read_parallel,
-    tokenised=True,
+    "tokenised",
 )
-CORPORA = {corpus.name: corpus for corpus in (E2E, E2E_CLEANED, MULTI30K)}
+TOTTO = Corpus(
+    "totto",
+    "The official sample of ToTTo, for checking scores (Parikh et al. 2020; CC BY-SA 3.0).",
+    "https://github.com/google-research/language/raw/865fae65f63ef7e6b2989d4ff8b47f61750415a8/language/totto/sample/",
+    {
+        "train": {
+            "train_sample.jsonl": "0a90f186920f83995babe30ee5b78e7e66ae7fcad9c0960c1ebf2979811d7195"
+        },
+        "valid": {
+            "dev_sample.jsonl": "ec3d8e720b89a3f01419e8386df9738071357e088ba169db4a58323daa78e629"
+        },
+    },
+    _read_table,
+    "totto",
+)
+CORPORA = {corpus.name: corpus for corpus in (E2E, E2E_CLEANED, MULTI30K, TOTTO)}
 
 
 @dataclass(frozen=True)
@@ -146,6 +163,17 @@ def find_raw_files(corpus: Corpus) -> RawFiles:
             if checksums[name] != official[name]:
                 log.warning(f"{folder / name} is not the official file; scores are not comparable")
     return RawFiles(paths, checksums)
+
+
+def read_split(corpus: Corpus, split: str) -> list[Example]:
+    """Straight from the raw files: for one look at a small split, that is quicker than TFDS."""
+    paths = find_raw_files(corpus).paths.get(split)
+    examples = group_by_input(corpus.read(paths)) if paths else []
+    return [each._replace(place=place_in(corpus, split, each.rows)) for each in examples]
+
+
+def place_in(corpus: Corpus, split: str, rows: Sequence[int]) -> str:
+    return f"{corpus.name} {split}, row {rows[0] + 1}"
 
 
 def _download(corpus: Corpus, name: str, checksum: str) -> bytes:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from d2tjax.config.resolve import Overrides, merge, parse_overrides, validate
 from d2tjax.config.schema import Data
-from d2tjax.data.corpora import CORPORA
+from d2tjax.data.corpora import CORPORA, read_split
 from d2tjax.data.example import Example, Source, digest, group_by_input
 from d2tjax.data.files import check_names, is_input, read_file
 from d2tjax.errors import D2TError, suggest
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from d2tjax.data.builders import PreparedCorpus
 
 SPLITS = ("train", "valid", "test")
+_READING_KEYS = ("target", "id", "draft", "required", "fields", "ignore", "valid", "test")
 _ALIASES = {"dev": "valid", "validation": "valid"}
 # Without `data.valid`, one input in this many is held out, up to the limit.
 _HOLD_OUT_ONE_IN = 20
@@ -41,7 +42,7 @@ def with_absolute_paths(config: Data) -> Data:
 def data_settings(source: PathLike, overrides: Overrides = None) -> Data:
     """Settings for commands that read data and train nothing."""
     changes = parse_overrides(overrides)
-    usable = [f"data.{name}" for name in ("target", "id", "fields", "ignore", "valid", "test")]
+    usable = [f"data.{name}" for name in _READING_KEYS]
     for key in changes:
         if key not in usable:
             raise D2TError(f"{key} would have no effect here; {suggest(key, usable)}")
@@ -51,13 +52,16 @@ def data_settings(source: PathLike, overrides: Overrides = None) -> Data:
 class Dataset:
     """Examples by split, grouped by input. Each split is read when first asked for."""
 
-    def __init__(self, config: Data) -> None:
+    def __init__(self, config: Data, prepare: bool = True) -> None:
+        """Without `prepare`, a corpus is read from its raw files, and TFDS is never imported."""
         if config.source is None:
             raise D2TError("no data given; name a corpus or a file with --data")
-        self._config, self.source = config, config.source
+        self._config, self.source, self._prepare = config, config.source, prepare
         self.corpus = CORPORA.get(self.source)
         if self.corpus and config.target != Data().target and not (config.valid or config.test):
             raise D2TError(f"data.target would have no effect: {self.source} is a corpus")
+        if self.corpus and (config.draft or config.required) and not (config.valid or config.test):
+            raise D2TError(f"{self.source} is a corpus, with no column of drafts or phrases")
         self._splits: dict[str, list[Example]] = {}
 
     @functools.cached_property
@@ -67,9 +71,16 @@ class Dataset:
         assert self.corpus is not None
         return PreparedCorpus(self.corpus)
 
-    @property
-    def is_tokenised(self) -> bool:
-        return self.corpus is not None and self.corpus.tokenised
+    def convention(self, split: str) -> str:
+        """How a split is customarily scored. Another file may hold values that E2E's does not."""
+        is_own_file = self.corpus is None or getattr(self._config, split, None)
+        if self.corpus is not None and not (is_own_file and self.corpus.convention == "e2e"):
+            return self.corpus.convention
+        return "totto" if self.split(split)[0].source.context else "plain"
+
+    def usual_split(self) -> str:
+        """The one to score when none is named."""
+        return "test" if self.split("test") else "valid"
 
     def split(self, name: str) -> list[Example]:
         """Empty for a split that the data does not have."""
@@ -96,6 +107,8 @@ class Dataset:
     def _read(self, name: str) -> list[Example]:
         if path := getattr(self._config, name, None):
             return group_by_input(read_file(path, self._config, targets=True))
+        if self.corpus is not None and not self._prepare:
+            return self._narrow(read_split(self.corpus, name))
         if self.corpus is not None:
             return self._narrow(self.prepared.read(name)) if name in self.prepared.splits else []
         if self.is_held_out(name):

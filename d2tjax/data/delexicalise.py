@@ -35,7 +35,7 @@ def name_like_fields(examples: Sequence[Example]) -> list[str]:
         for field, value in example.source.records:
             values[field].add(value)
             texts[field] += len(example.references)
-            quoted[field] += sum(bool(_mentions(value, text)) for text in example.references)
+            quoted[field] += sum(bool(mentions(value, text)) for text in example.references)
     return [
         field
         for field, seen in values.items()
@@ -58,9 +58,18 @@ def delexicalise(example: Example, fields: Collection[str]) -> Example:
     placeholders = [(symbol(_VALUE + name), value) for name, value in taken]
     placeholders += [(symbol(_CAPITALISED + name), _capitalise(value)) for name, value in taken]
     return example._replace(
-        source=Source(tuple(records), tuple(placeholders)),
+        source=example.source._replace(records=tuple(records), placeholders=tuple(placeholders)),
         references=tuple(_replace_mentions(text, taken) for text in example.references),
     )
+
+
+def with_placeholders(text: str, source: Source) -> str:
+    """Only where a value is spelt exactly, so that `relexicalise` gives `text` back."""
+    prefix = OPEN + _VALUE
+    taken = [
+        (p[len(prefix) : -1], value) for p, value in source.placeholders if p.startswith(prefix)
+    ]
+    return _replace_mentions(text, taken, exact=True)
 
 
 def relexicalise(text: str, source: Source) -> str:
@@ -79,20 +88,24 @@ def _lower(text: str) -> str:
     return text.replace("İ", "I").lower()
 
 
-def _mentions(value: str, text: str) -> list[tuple[int, int]]:
-    """The spans of `text` that are `value` as whole words, in any case."""
+def is_inside_word(text: str, position: int) -> bool:
+    return bool(_INSIDE_WORD.match(text, position))
+
+
+def mentions(value: str, text: str, any_case: bool = True) -> list[tuple[int, int]]:
+    """The spans of `text` that are `value` as whole words."""
     spans = []
-    needle, haystack = _lower(value), _lower(text)
+    needle, haystack = (_lower(value), _lower(text)) if any_case else (value, text)
     start = haystack.find(needle)
     while start >= 0:
         end = start + len(needle)
-        if not _INSIDE_WORD.match(text, start) and not _INSIDE_WORD.match(text, end):
+        if not is_inside_word(text, start) and not is_inside_word(text, end):
             spans.append((start, end))
         start = haystack.find(needle, start + 1)
     return spans
 
 
-def _replace_mentions(text: str, taken: Iterable[tuple[str, str]]) -> str:
+def _replace_mentions(text: str, taken: Iterable[tuple[str, str]], exact: bool = False) -> str:
     names: dict[str, list[str]] = defaultdict(list)
     for name, value in taken:
         names[value].append(name)
@@ -100,7 +113,9 @@ def _replace_mentions(text: str, taken: Iterable[tuple[str, str]]) -> str:
     # Longer values go first, so that `The Mill` claims no part of `The Mill Road`.
     for value in sorted(names, key=len, reverse=True):
         used = 0
-        for start, end in _mentions(value, text):
+        for start, end in mentions(value, text):
+            if exact and text[start:end] not in (value, _capitalise(value)):
+                continue
             if all(end <= other[0] or other[1] <= start for other in found):
                 raised = text[start:end] == _capitalise(value) != value
                 # Fields that share a value take its mentions in turn.

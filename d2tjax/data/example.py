@@ -19,11 +19,19 @@ class Source(NamedTuple):
     records: tuple[Record, ...]
     placeholders: tuple[tuple[str, str], ...] = ()
     """The values that delexicalisation took out of `records`, each after its placeholder."""
+    draft: str = ""
+    """A text to start from."""
+    required: tuple[str, ...] = ()
+    """Phrases that the text must hold."""
+    context: tuple[Record, ...] = ()
+    """Cells that a text may draw on, but need not state. Only scores read them."""
 
     @property
-    def key(self) -> tuple[Record, ...]:
+    def key(self) -> tuple[object, ...]:
         """Equal for equal inputs, whatever the order and the case of their fields."""
-        return tuple(sorted(Record(field.casefold(), value) for field, value in self.records))
+        records = sorted(Record(field.casefold(), value) for field, value in self.records)
+        start = [(self.draft, self.required)] if self.draft or self.required else []
+        return (*records, *start, *self.context)
 
 
 class Example(NamedTuple):
@@ -38,7 +46,7 @@ class Example(NamedTuple):
 
 def group_by_input(rows: Iterable[Example]) -> list[Example]:
     """One example for each distinct input, in order of first appearance, with all its texts."""
-    groups: dict[tuple[Record, ...], list[Example]] = {}
+    groups: dict[tuple[object, ...], list[Example]] = {}
     for row in rows:
         groups.setdefault(row.source.key, []).append(row)
     return [
@@ -48,6 +56,18 @@ def group_by_input(rows: Iterable[Example]) -> list[Example]:
         )
         for group in groups.values()
     ]
+
+
+def without_references(examples: Iterable[Example]) -> list[Example]:
+    return [example._replace(references=()) for example in examples]
+
+
+def values_by_field(examples: Iterable[Example]) -> dict[str, list[str]]:
+    """The distinct values of each field, in order of first appearance."""
+    values: dict[str, list[str]] = {}
+    for field, value in dict.fromkeys(r for example in examples for r in example.source.records):
+        values.setdefault(field, []).append(value)
+    return values
 
 
 def digest(content: object) -> str:

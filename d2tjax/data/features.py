@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool
 
-from d2tjax.config.schema import Data
+from d2tjax.config.schema import Data, Decode
 from d2tjax.data import tokenisers
 from d2tjax.data.batch import END, MAX_POSITION, UNKNOWN
 from d2tjax.data.delexicalise import delexicalise, is_placeholder, name_like_fields, relexicalise
 from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.starts import starting_canvas
 from d2tjax.data.tokenisers import OPEN, Tokeniser, symbol
 from d2tjax.errors import D2TError, suggest
 from d2tjax.messages import log
@@ -33,10 +34,14 @@ class Encoded(NamedTuple):
     source: Source
     place: str
     tokens: list[str]
+    """The source's, and then the words that only `start` has."""
     ids: list[int]
     fields: list[int]
     positions: list[int]
     targets: list[list[int]]
+    start: Sequence[int] = ()
+    """The draft and the required phrases, from which editing starts."""
+    locks: Sequence[int] = ()
 
 
 class _Cell(NamedTuple):
@@ -92,7 +97,8 @@ class Features:
         longest = self.longest_target
         for example in examples:
             texts = [self.tokeniser.split(text) for text in example.references]
-            longest = max(longest, *map(len, texts), 0)
+            start, _ = starting_canvas(example.source, self.tokeniser)
+            longest = max(longest, len(start), *map(len, texts))
             values = [self.tokeniser.split(value) for _, value in example.source.records]
             # Counted once per example, a rare name stays unknown and teaches the model to copy.
             counts.update(dict.fromkeys(itertools.chain(*values, *texts), 1).keys())
@@ -157,7 +163,8 @@ class Features:
             raise D2TError(
                 f"{example.place}: no value in any of the fields {', '.join(self.fields)}"
             )
-        source = Source(tuple(Record(self.fields[number], value) for number, value in known))
+        records = tuple(Record(self.fields[number], value) for number, value in known)
+        source = example.source._replace(records=records)
         return delexicalise(
             Example(source, example.references, place=example.place), self.delexicalised
         )
@@ -180,12 +187,21 @@ class Features:
             known.get(token) or extra.setdefault(token, size + position)
             for position, token in enumerate(tokens)
         ]
+        start, locks = starting_canvas(example.source, self.tokeniser)
+        _check_length(example, "draft", len(start), "target", limits.max_target_tokens)
+        for word in start:
+            if word not in known and word not in extra:
+                extra[word] = size + len(tokens)
+                tokens.append(word)
+        start_ids = [known.get(word) or extra[word] for word in start]
         targets = []
         for text in example.references:
             words = self.tokeniser.split(text)
             _check_length(example, "text", len(words), "target", limits.max_target_tokens)
             targets.append([known.get(word) or extra.get(word, UNKNOWN) for word in words] + [END])
-        return Encoded(example.source, example.place, tokens, ids, fields, positions, targets)
+        return Encoded(
+            example.source, example.place, tokens, ids, fields, positions, targets, start_ids, locks
+        )
 
     @functools.cached_property
     def _cell(self) -> Callable[[Record], _Cell]:
@@ -205,9 +221,16 @@ class Features:
         ids = np.fromiter(itertools.chain.from_iterable(targets), np.int32)
         return float(np.mean((ids == UNKNOWN) | ((ids >= self.vocabulary_size) & (not copying))))
 
-    def allowed(self, examples: Sequence[Encoded], rows: int) -> Bool[np.ndarray, "B V"]:
+    def length_limit(self, config: Decode) -> int:
+        """The most tokens of a generated text."""
+        return config.max_length or max(config.min_length, self.longest_target) * 5 // 4 + 4
+
+    def allowed(
+        self, examples: Sequence[Encoded], rows: int, unknown: bool = True
+    ) -> Bool[np.ndarray, "B V"]:
         """The words that each row may say: no markers, and only placeholders that it can fill."""
         allowed = np.tile(self._always_allowed, (rows, 1))
+        allowed[:, UNKNOWN] = unknown
         for mask, row in zip(allowed, examples, strict=False):
             for placeholder, _ in row.source.placeholders:
                 mask[self._token_ids.get(placeholder, END)] = True
@@ -217,7 +240,7 @@ class Features:
     def _always_allowed(self) -> Bool[np.ndarray, " V"]:
         allowed = np.zeros(self.vocabulary_size, bool)
         allowed[: len(self.tokens)] = [token[0] != OPEN for token in self.tokens]
-        allowed[[UNKNOWN, END]] = True
+        allowed[END] = True
         return allowed
 
     def decode(self, ids: Iterable[int], row: Encoded) -> str:

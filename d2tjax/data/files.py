@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from d2tjax.config.schema import Data
+from d2tjax.data import totto
 from d2tjax.data.example import Example, Record, Source
 from d2tjax.data.tables import Row, read_rows
 from d2tjax.data.tokenisers import RESERVED, tidy
@@ -27,16 +28,20 @@ def read_file(
     targets: bool,
     fields: Collection[str] = (),
     check: bool = False,
+    needed: Collection[str] = (),
 ) -> list[Example]:
     """One example for each row of a file. With `targets`, every row must have its text.
 
     `fields` are those that a trained model knows. With `check`, each column that `config` names
-    must be in the file.
+    must be in the file; without it, those of the `needed` keys, such as `draft`.
     """
     name = describe(path)
-    rows = read_rows(read_text(path), name, [config.target, _MR, _REF, *config.fields, *fields])
+    expected = [config.target, _MR, _REF, *config.fields, *fields, *_roles(config).values()]
+    rows = read_rows(read_text(path), name, expected)
     if targets and not rows:
         raise D2TError(f"{name} has no rows")
+    if rows and rows[0].cells.keys() >= totto.COLUMNS:
+        return [_totto_example(row, number, targets) for number, row in enumerate(rows)]
     reader = _Reader(rows, config)
     if targets and reader.target not in reader.names:
         raise D2TError(
@@ -46,10 +51,14 @@ def read_file(
     examples = [reader.example(row, number, targets) for number, row in enumerate(rows)]
     if check:
         check_names(config, reader.names.values(), name)
+    elif rows and needed:
+        check_names(config, reader.names.values(), name, needed)
     return examples
 
 
-def read_mappings(mappings: Iterable[Mapping[str, Any]], config: Data) -> list[Example]:
+def read_mappings(
+    mappings: Iterable[Mapping[str, Any]], config: Data, needed: Collection[str] = ()
+) -> list[Example]:
     """One example, without its text, for each mapping of fields to values."""
     if isinstance(mappings, Mapping):
         raise D2TError("expected a list of rows; put a single row in a list")
@@ -58,24 +67,35 @@ def read_mappings(mappings: Iterable[Mapping[str, Any]], config: Data) -> list[E
         if not isinstance(row.cells, Mapping):
             raise D2TError(f"{row.place}: expected a mapping of fields to values")
     reader = _Reader(rows, config)
+    if rows and needed:
+        check_names(config, reader.names.values(), "the input", needed)
     return [reader.example(row, number, targets=False) for number, row in enumerate(rows)]
 
 
+def _roles(config: Data) -> dict[str, str]:
+    """The columns that are named for something other than the record or the text."""
+    named = {"id": config.id, "draft": config.draft, "required": config.required}
+    return {key: column for key, column in named.items() if column}
+
+
 def is_input(field: str, config: Data) -> bool:
-    """Whether `data.fields`, `data.ignore` and `data.id` leave this field to the model."""
+    """Whether `data.fields`, `data.ignore` and the roles leave this field to the model."""
     folded = field.casefold()
-    if any(folded == name.casefold() for name in (*config.ignore, config.id or "")):
+    if any(folded == name.casefold() for name in (*config.ignore, *_roles(config).values())):
         return False
     return not config.fields or any(folded == name.casefold() for name in config.fields)
 
 
-def check_names(config: Data, present: Collection[str], place: str) -> None:
+def check_names(
+    config: Data, present: Collection[str], place: str, keys: Collection[str] | None = None
+) -> None:
     """Refuse a misspelt column: it would let a field reach the model, or keep one from it."""
     folded = {name.casefold() for name in present}
-    named = {"fields": config.fields, "ignore": config.ignore, "id": filter(None, [config.id])}
+    named = {"fields": config.fields, "ignore": config.ignore}
+    named |= {key: (column,) for key, column in _roles(config).items()}
     for key, names in named.items():
         for name in names:
-            if name.casefold() not in folded:
+            if name.casefold() not in folded and (keys is None or key in keys):
                 raise D2TError(f"data.{key}: {place} has no {name!r}; {suggest(name, present)}")
 
 
@@ -107,7 +127,7 @@ class _Reader:
                 and config.target == Data.model_fields["target"].default
             ):
                 self.target = _REF
-        self._id = config.id
+        self._id, self._draft, self._required = config.id, config.draft, config.required
         self._is_input = functools.cache(functools.partial(is_input, config=config))
 
     def example(self, row: Row, number: int, targets: bool) -> Example:
@@ -115,7 +135,12 @@ class _Reader:
         records = tuple(record for record in self._records(cells, row.place) if record.value)
         references = _references(cells.get(self.target), self.target, row.place) if targets else ()
         label = self._id and _text(cells.get(self._id.casefold()), self._id, row.place)
-        return Example(Source(records), references, label or None, row.place, (number,))
+        draft = self._draft and _text(cells.get(self._draft.casefold()), self._draft, row.place)
+        required: tuple[str, ...] = ()
+        if self._required:
+            required = _phrases(cells.get(self._required.casefold()), self._required, row.place)
+        source = Source(records, draft=draft or "", required=required)
+        return Example(source, references, label or None, row.place, (number,))
 
     def _cells(self, row: Row) -> dict[str, Any]:
         cells = {self._columns[column].casefold(): value for column, value in row.cells.items()}
@@ -137,12 +162,32 @@ class _Reader:
                 yield Record(self.names[column], _text(value, self.names[column], place))
 
 
+def _totto_example(row: Row, number: int, targets: bool) -> Example:
+    try:
+        source, texts = totto.parse(row.cells)
+    except (LookupError, TypeError, ValueError) as error:
+        raise D2TError(f"{row.place}: not a ToTTo example ({error!r})") from error
+
+    def filled(cells: Iterable[Record]) -> tuple[Record, ...]:
+        tidied = (Record(field, _text(value, field, row.place)) for field, value in cells)
+        return tuple(record for record in tidied if record.value)
+
+    source = Source(filled(source.records), context=filled(source.context))
+    references = _references(texts, "sentence_annotations", row.place) if targets else ()
+    return Example(source, references, place=row.place, rows=(number,))
+
+
 def _references(cell: Any, column: str, place: str) -> tuple[str, ...]:
     items = cell if isinstance(cell, list) else [cell]
     texts = tuple(_text(item, column, place) for item in items)
     if not texts or not all(texts):
         raise D2TError(f"{place}: the text in {column!r} is empty")
     return texts
+
+
+def _phrases(cell: Any, column: str, place: str) -> tuple[str, ...]:
+    items = cell if isinstance(cell, list | tuple) else _text(cell, column, place).split("|")
+    return tuple(filter(None, (_text(item, column, place) for item in items)))
 
 
 def _text(value: Any, column: str, place: str) -> str:

@@ -14,8 +14,8 @@ from d2tjax.data.batch import END, PAD
 from d2tjax.decoding.constraints import constrain
 from d2tjax.decoding.progress import Progress, reorder
 from d2tjax.decoding.settings import NO_HYPOTHESIS, Knobs, Plan, Rows
-from d2tjax.decoding.top_k import top_k
 from d2tjax.seams import IMPOSSIBLE, Aux
+from d2tjax.top_k import top_k
 
 # Keeps the penalty finite for a source token that got no attention at all.
 _LEAST_COVERAGE = 1e-6

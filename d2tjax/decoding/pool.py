@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Int
 from d2tjax.data.batch import SourceBatch
 from d2tjax.decoding.progress import ByRow, Progress, Search, reorder
 from d2tjax.decoding.settings import Hypotheses, Plan, Rows
-from d2tjax.seams import IMPOSSIBLE, Memories, State, Stepper
+from d2tjax.seams import IMPOSSIBLE, Memories, Read, State, Stepper, memories_of
 
 
 class _Active(NamedTuple):
@@ -39,11 +39,13 @@ _Turns = tuple[_Pool, Int[Array, " places"], Hypotheses]
 """The pool, the row in each of its places, and the results so far."""
 
 
-def run(search: Search, model: Stepper, source: SourceBatch, rows: Rows, plan: Plan) -> Hypotheses:
+def run(
+    search: Search, model: Stepper, source: SourceBatch | Read, rows: Rows, plan: Plan
+) -> Hypotheses:
     """Search all rows, at most `plan.places` of them at a time."""
 
-    def begin(source: SourceBatch, rows: Rows) -> _Pool:
-        memories = model.encode(source)
+    def begin(source: SourceBatch | Read, rows: Rows) -> _Pool:
+        memories = memories_of(source, model.encode)
         state = model.start(memories, plan.hypotheses, plan.max_length + 1)
         progress = search.begin(rows, memories[0].mask)
         return _Pool(_Active(memories, rows, progress, state.own), state.shared)
@@ -62,9 +64,9 @@ def run(search: Search, model: Stepper, source: SourceBatch, rows: Rows, plan: P
 
 
 def _run_in_turns(
-    begin: Callable[[SourceBatch, Rows], _Pool],
+    begin: Callable[[SourceBatch | Read, Rows], _Pool],
     step: Callable[[_Pool], _Pool],
-    source: SourceBatch,
+    source: SourceBatch | Read,
     rows: Rows,
     places: int,
     results: int,

@@ -1,45 +1,62 @@
 """Generate for a split of a run's data, and score it."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from d2tjax.config.resolve import Overrides
+from d2tjax.config.resolve import Overrides, parse_overrides
+from d2tjax.config.schema import Config
 from d2tjax.data.datasets import Dataset, split_name
-from d2tjax.data.example import fingerprint
+from d2tjax.data.example import Example, fingerprint
 from d2tjax.errors import D2TError
-from d2tjax.metrics import Scorer
+from d2tjax.evaluation.weights import BEST, checkpoints_named, weights_at
+from d2tjax.metrics.scorer import Names, Scorer
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.run import Run, settings_of, with_overrides
 from d2tjax.storage import PathLike
 
-_DATA_KEYS = ("data.source", "data.valid", "data.test")
+DATA_KEYS = ("data.source", "data.valid", "data.test")
 
 
-def evaluate(
-    run: Run | PathLike,
-    split: str | None = None,
-    overrides: Overrides = None,
-    metrics: Sequence[str] | str | None = None,
-) -> dict[str, Any]:
-    """Scores on `split`: by default the test split, or the validation split if there is none."""
-    if isinstance(run, Run):
-        folder, config = run.folder, with_overrides(run.config, overrides, _DATA_KEYS)
-    else:
-        folder, config = RunFolder(run), settings_of(run, overrides, _DATA_KEYS)
-    if config.decode.texts_per_row > 1:
-        raise D2TError(
-            "evaluate scores one text per input; set decode.n_best and decode.samples to 1"
-        )
-    dataset = Dataset(config.data)
-    name = split_name(split or ("test" if dataset.split("test") else "valid"))
+def split_of(folder: RunFolder, dataset: Dataset, split: str | None) -> tuple[str, list[Example]]:
+    """Its proper name and its examples. By default it is the test split, or else validation."""
+    name = split_name(split or dataset.usual_split())
     examples = dataset.require(name)
     if dataset.is_held_out(name) and fingerprint(examples) != folder.read_manifest()[1][name]:
         raise D2TError(
             f"{dataset.source} has changed since training, so its {name} split is not the run's; "
             "name a file to score with data.test=FILE"
         )
-    scorer = Scorer([example.references for example in examples], metrics, dataset.is_tokenised)
+    return name, examples
+
+
+def check_one_text(config: Config) -> None:
+    if config.decode.texts_per_row > 1:
+        raise D2TError("scores take one text per input; set decode.n_best and decode.samples to 1")
+
+
+def evaluate(
+    run: Run | PathLike,
+    split: str | None = None,
+    overrides: Overrides = None,
+    metrics: Names = None,
+    *,
+    convention: str | None = None,
+    intervals: bool = False,
+) -> dict[str, Any]:
+    """Scores on `split`. The override `checkpoint=STEP` takes other weights than the best."""
+    changes = parse_overrides(overrides)
+    wanted = changes.pop("checkpoint", BEST)
+    if isinstance(run, Run):
+        folder, config = run.folder, with_overrides(run.config, changes, DATA_KEYS)
+    else:
+        folder, config = RunFolder(run), settings_of(run, changes, DATA_KEYS)
+    check_one_text(config)
+    dataset = Dataset(config.data, prepare=False)
+    name, examples = split_of(folder, dataset, split)
+    scorer = Scorer.of(examples, metrics, convention or dataset.convention(name))
     run = run if isinstance(run, Run) else Run(folder, config)
-    outputs = [each.text for each in run.decode(examples, config)]
+    checkpoint, *others = checkpoints_named(run, [wanted])
+    if others:
+        raise D2TError("evaluate takes one checkpoint; to score them all, use sweep")
+    found = run.with_weights(weights_at(run, checkpoint)).decode(examples, config)
     run.log_compilation()
-    return {"split": name, **scorer(outputs)}
+    return {"split": name, **scorer([each.text for each in found], intervals)}

@@ -19,14 +19,16 @@ def unescape(line: str) -> str:
     return re.sub(r"(\\+)n", lambda m: "\\" * (len(m[1]) // 2) + "n\n"[len(m[1]) % 2], line)
 
 
-def read_outputs(path: PathLike, examples: Sequence[Example]) -> list[str]:
-    """The output for each of `examples`."""
+def read_outputs(path: PathLike, examples: Sequence[Example], paired: bool = True) -> list[str]:
+    """The output for each of `examples`, or if they need not be `paired`, any number of lines."""
     name, text = describe(path), read_text(path)
     lines = [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")] if text else []
     filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     if any(_cells(line)[1:] and parse_mr(_cells(line)[0]) for _, line in filled[:2]):
         return _by_record(filled, examples, name)
 
+    if not paired:
+        return [unescape(line) for line in lines]
     rows = sum(len(example.rows) for example in examples)
     # Empty lines at the end are outputs only if the count needs them.
     needed = len(examples) if not filled or filled[-1][0] <= len(examples) else rows

@@ -1,13 +1,25 @@
 """Score a file of outputs against a corpus or a file of references."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from d2tjax.config.resolve import Overrides
 from d2tjax.data.datasets import Dataset, data_settings, split_name
+from d2tjax.data.example import Example
 from d2tjax.evaluation.outputs import read_outputs
-from d2tjax.metrics import score
+from d2tjax.metrics.scorer import Names, Scorer
 from d2tjax.storage import PathLike
+
+
+def read_references(
+    references: PathLike, split: str | None, overrides: Overrides
+) -> tuple[list[Example], str]:
+    """A corpus's test split or a whole file, unless `split` names another, and its convention."""
+    config = data_settings(references, overrides)
+    dataset = Dataset(config, prepare=False)
+    if dataset.corpus is None and split_name(split or "test") == "test" and config.test is None:
+        return dataset.whole_file, dataset.convention("train")
+    name = split_name(split or dataset.usual_split())
+    return dataset.require(name), dataset.convention(name)
 
 
 def score_file(
@@ -15,16 +27,14 @@ def score_file(
     references: PathLike,
     split: str | None = None,
     overrides: Overrides = None,
-    metrics: Sequence[str] | str | None = None,
+    metrics: Names = None,
+    *,
+    convention: str | None = None,
+    intervals: bool = False,
+    against: PathLike | None = None,
 ) -> dict[str, Any]:
-    """The references are a corpus's test split or a whole file, unless `split` names another."""
-    config = data_settings(references, overrides)
-    dataset, name = Dataset(config), split_name(split or "test")
-    if dataset.corpus is None and name == "test" and config.test is None:
-        examples = dataset.whole_file
-    else:
-        examples = dataset.require(name)
-    texts = [example.references for example in examples]
-    return score(
-        read_outputs(outputs, examples), texts, metrics=metrics, tokenised=dataset.is_tokenised
-    )
+    examples, usual = read_references(references, split, overrides)
+    scorer = Scorer.of(examples, metrics, convention or usual)
+    texts = read_outputs(outputs, examples, scorer.is_paired)
+    others = None if against is None else read_outputs(against, examples, scorer.is_paired)
+    return scorer(texts, intervals, others)

@@ -27,14 +27,25 @@ def row_seeds(key: PRNGKeyArray, rows: Int[Array, " B"]) -> UInt32[Array, " B"]:
     return _mix(jax.random.bits(key) + rows.astype(jnp.uint32))
 
 
+def _bits(
+    seeds: UInt32[Array, " B"], purpose: str, counters: Int[Array, "#B ..."]
+) -> UInt32[Array, "B ..."]:
+    """Equal wherever seed, purpose and counter are."""
+    start = _mix(seeds ^ jnp.uint32(zlib.crc32(purpose.encode())))
+    start = start.reshape(-1, *[1] * (counters.ndim - 1))
+    return _mix(start + counters.astype(jnp.uint32) * jnp.uint32(0x9E3779B9))
+
+
 def chance(
     rate: float, seeds: UInt32[Array, " B"], purpose: str, counters: Int[Array, "#B ..."]
 ) -> Bool[Array, "B ..."]:
-    """True with probability `rate`, and equal wherever seed, purpose and counter are."""
-    start = _mix(seeds ^ jnp.uint32(zlib.crc32(purpose.encode())))
-    start = start.reshape(-1, *[1] * (counters.ndim - 1))
-    bits = _mix(start + counters.astype(jnp.uint32) * jnp.uint32(0x9E3779B9))
-    return bits < jnp.uint32(rate * 2**32)
+    """True with probability `rate`, which is below 1."""
+    return _bits(seeds, purpose, counters) < jnp.uint32(rate * 2**32)
+
+
+def uniform(seeds: UInt32[Array, " B"], purpose: str, count: int = 1) -> Float[Array, "B count"]:
+    """In [0, 1)."""
+    return (_bits(seeds, purpose, jnp.arange(count)[None]) >> 8) * 2.0**-24
 
 
 class Dropout(nn.Module):

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from d2tjax.seams import IMPOSSIBLE
+from d2tjax.top_k import argmax
 
 # The least probability whose logarithm is taken, so that losses and gradients stay finite.
 _FLOOR = 1e-25
@@ -36,12 +37,38 @@ class Prediction(NamedTuple):
         is_word = jnp.arange(probs.shape[-1]) < self.logits.shape[-1]
         return jnp.where(is_word | (probs > 0), jnp.log(probs + _FLOOR), IMPOSSIBLE)
 
+    def best_words(
+        self, allowed: Bool[Array, "#B V"]
+    ) -> tuple[Int[Array, "B N"], Float[Array, "B N"]]:
+        """The likeliest `allowed` or copied word, and its log-probability.
+
+        It is the softmax's best or one of the source's, so the whole distribution is never built.
+        """
+        best = argmax(jnp.where(allowed[:, None], self.logits, IMPOSSIBLE))[..., None]
+        normaliser = jax.nn.logsumexp(self.logits, -1, keepdims=True)
+        if self.copy_logit is None:
+            return best[..., 0], (jnp.take_along_axis(self.logits, best, -1) - normaliser)[..., 0]
+        gate, ids = self.copy_logit[..., None], self.copy_ids
+        candidates = jnp.concatenate([best, ids[:, None].repeat(best.shape[1], 1)], -1)
+        logits = jnp.take_along_axis(self.logits, candidates, -1, fill_value=IMPOSSIBLE)
+        same_word = (ids[:, :, None] == ids[:, None]).astype(jnp.float32)
+        pointed = jnp.pad(self.attention @ same_word, ((0, 0), (0, 0), (1, 0)))
+        probs = jnp.exp(logits - normaliser) * jax.nn.sigmoid(-gate) + pointed * jax.nn.sigmoid(
+            gate
+        )
+        may_copy = jnp.take_along_axis(allowed, ids, 1, fill_value=True)
+        probs = jnp.where(
+            jnp.pad(may_copy, ((0, 0), (1, 0)), constant_values=True)[:, None], probs, -1
+        )
+        words = jnp.take_along_axis(candidates, argmax(probs)[..., None], -1)[..., 0]
+        return words, jnp.log(probs.max(-1) + _FLOOR)
+
     def target_log_probs(
         self, target: Int[Array, "B N"]
     ) -> tuple[Float[Array, "B N"], Float[Array, "B N"]]:
         """Of the `target` words alone, and the softmax's mean log-probability, for smoothing."""
         vocabulary = self.logits.shape[-1]
-        generated, mean = _softmax_terms(self.logits, target)
+        generated, mean = softmax_terms(self.logits, target)
         if self.copy_logit is None:
             return generated, mean
         generated = jnp.where(target < vocabulary, generated, IMPOSSIBLE)
@@ -76,8 +103,8 @@ def _softmax_terms_backward(saved: tuple[Array, ...], gradients: _Terms) -> tupl
 
 
 @jax.custom_vjp
-def _softmax_terms(logits: Float[Array, "B N V"], target: Int[Array, "B N"]) -> _Terms:
+def softmax_terms(logits: Float[Array, "B N V"], target: Int[Array, "B N"]) -> _Terms:
     return _softmax_terms_forward(logits, target)[0]
 
 
-_softmax_terms.defvjp(_softmax_terms_forward, _softmax_terms_backward)
+softmax_terms.defvjp(_softmax_terms_forward, _softmax_terms_backward)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from d2tjax.config.schema import Transformer
+from d2tjax.config.schema import Blocks
 from d2tjax.layers.attention import masked_softmax
 from d2tjax.layers.linear import Linear, product
 from d2tjax.layers.noise import Dropout, Seeds
@@ -61,7 +61,7 @@ def _attend_cache(
 class Block(nn.Module):
     """Self-attention, attention over a memory where it is called for, and a feed-forward layer."""
 
-    config: Transformer
+    config: Blocks
     width: int
     dropout: float
 

@@ -1,39 +1,57 @@
 """Corpus-level scores of outputs against any number of references each."""
 
-import itertools
-import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
-from sacrebleu.metrics import BLEU, CHRF
-from sacrebleu.metrics.base import Metric
+import numpy as np
 
+from d2tjax.config.schema import Data
+from d2tjax.data.example import Example, Source
+from d2tjax.data.files import read_mappings
 from d2tjax.errors import D2TError, suggest
+from d2tjax.metrics import diversity, significance
+from d2tjax.metrics.base import Metric, References, Summed, Texts
+from d2tjax.metrics.chrf import Chrf
+from d2tjax.metrics.cider import Cider
+from d2tjax.metrics.conventions import convention_named
+from d2tjax.metrics.meteor import Meteor
+from d2tjax.metrics.parent import Parent
+from d2tjax.metrics.precision import Bleu, Nist
+from d2tjax.metrics.rouge import RougeL, RougeN
+from d2tjax.metrics.slots import SlotErrors
 
-References = Sequence[Sequence[str] | str]
-# sacreBLEU takes one stream for each reference slot, with None where an input has fewer.
-_Streams = list[Any]
-_CHINESE = re.compile("[\u4e00-\u9fff]")
+Names = Sequence[str] | str | None
+
+METRICS: dict[str, Callable[[References], Metric]] = {
+    "bleu": Bleu,
+    "chrf": Chrf,
+    "nist": partial(Nist, name="nist", order=5),
+    "nist_4": partial(Nist, name="nist_4", order=4),
+    "meteor": Meteor,
+    **{f"rouge_{n}": partial(RougeN, order=n) for n in (1, 2, 4)},
+    "rouge_l": RougeL,
+    "cider": Cider,
+    "parent": Parent,
+    "ser": SlotErrors,
+    **{f"distinct_{n}": partial(diversity.Distinct, order=n) for n in range(1, 5)},
+    **{f"repetition_{n}": partial(diversity.Repetition, order=n) for n in range(1, 5)},
+    "self_bleu": diversity.SelfBleu,
+    "forward_bleu": partial(diversity.PooledBleu, backward=False),
+    "backward_bleu": partial(diversity.PooledBleu, backward=True),
+}
 
 
-def _bleu(streams: _Streams, tokenised: bool) -> Metric:
-    """As the E2E challenge computes it: in lower case, with mteval-v13a's tokens."""
-    is_chinese = 2 * sum(bool(_CHINESE.search(text)) for text in streams[0]) > len(streams[0])
-    tokeniser = "none" if tokenised else "zh" if is_chinese else "13a"
-    return BLEU(lowercase=True, tokenize=tokeniser, force=True, references=streams)
+def is_better_low(metric: str) -> bool:
+    return metric.startswith(("ser", "repetition", "self_bleu"))
 
 
-def _chrf(streams: _Streams, tokenised: bool) -> Metric:
-    return CHRF(references=streams)
-
-
-METRICS: dict[str, Callable[[_Streams, bool], Metric]] = {"bleu": _bleu, "chrf": _chrf}
-
-
-def metric_names(metrics: Sequence[str] | str | None) -> list[str]:
-    """Checked names, from a list or from `bleu,chrf`. None means all."""
-    names = metrics.split(",") if isinstance(metrics, str) else metrics
-    names = [name.strip().lower() for name in names or METRICS]
+def _names(metrics: Names, convention: str) -> list[str]:
+    """Checked, from a list or from `bleu,chrf`, or else the convention's."""
+    given = metrics or convention_named(convention).metrics
+    names = [
+        name.strip().lower() for name in (given.split(",") if isinstance(given, str) else given)
+    ]
     for name in names:
         if name not in METRICS:
             raise D2TError(f"unknown metric {name!r}; {suggest(name, METRICS)}")
@@ -45,9 +63,10 @@ class Scorer:
 
     def __init__(
         self,
-        references: References,
-        metrics: Sequence[str] | str | None = None,
-        tokenised: bool = False,
+        references: Sequence[Sequence[str] | str],
+        metrics: Names = None,
+        convention: str = "plain",
+        sources: Sequence[Source] | None = None,
     ) -> None:
         groups = [[texts] if isinstance(texts, str) else list(texts) for texts in references]
         if not groups:
@@ -55,33 +74,85 @@ class Scorer:
         for number, texts in enumerate(groups, 1):
             if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
                 raise D2TError(f"input {number} has no reference, or an empty one")
-        self._inputs = len(groups)
-        streams = list(itertools.zip_longest(*groups))
-        self._metrics = {name: METRICS[name](streams, tokenised) for name in metric_names(metrics)}
+        if sources is not None and len(sources) != len(groups):
+            raise D2TError(f"{len(sources)} sources for {len(groups)} inputs with references")
+        custom = convention_named(convention)
+        prepared, self._inputs = References(groups, sources, custom), len(groups)
+        self._metrics = {name: METRICS[name](prepared) for name in _names(metrics, convention)}
+        self.signatures = {
+            name: f"{prepared.signature}|{metric.signature}"
+            for name, metric in self._metrics.items()
+        }
+        self.is_paired = any(metric.is_paired for metric in self._metrics.values())
 
-    def __call__(self, outputs: Sequence[str]) -> dict[str, Any]:
+    @classmethod
+    def of(cls, examples: Sequence[Example], metrics: Names, convention: str) -> Self:
+        references, sources = [e.references for e in examples], [e.source for e in examples]
+        return cls(references, metrics, convention, sources)
+
+    def __call__(
+        self, outputs: Sequence[str], intervals: bool = False, against: Sequence[str] | None = None
+    ) -> dict[str, Any]:
+        """With `intervals`, 95% confidence intervals. With `against`, a test of the difference."""
+        texts = self._texts(outputs)
+        scores = self._scores(texts)
+        result: dict[str, Any] = {**scores, "inputs": self._inputs, "signatures": self.signatures}
+        samples = self._resampled(texts) if intervals or against is not None else {}
+        if intervals:
+            result["intervals"] = {name: significance.interval(s) for name, s in samples.items()}
+        if against is not None:
+            if len(against) != len(outputs):
+                raise D2TError(f"{len(against)} outputs to compare with {len(outputs)}")
+            others = self._texts(against)
+            other_scores, other_samples = self._scores(others), self._resampled(others)
+            result["against"] = {
+                name: {"score": other, "difference": scores[name] - other}
+                for name, other in other_scores.items()
+            }
+            for name in samples:
+                entry, differences = result["against"][name], samples[name] - other_samples[name]
+                entry["interval"] = significance.interval(differences)
+                entry["p"] = significance.p_value(entry["difference"], differences)
+        return result
+
+    def _texts(self, outputs: Sequence[str]) -> Texts:
         if isinstance(outputs, str) or not all(isinstance(text, str) for text in outputs):
             raise D2TError("outputs must be a list of texts")
-        if len(outputs) != self._inputs:
+        if not len(outputs) or (self.is_paired and len(outputs) != self._inputs):
             raise D2TError(f"{len(outputs)} outputs for {self._inputs} inputs with references")
-        metrics = self._metrics.items()
-        scores = {name: metric.corpus_score(list(outputs), None).score for name, metric in metrics}
-        signatures = {name: metric.get_signature().format() for name, metric in metrics}
-        return {**scores, "inputs": self._inputs, "signatures": signatures}
+        return Texts(list(outputs), np.arange(len(outputs)))
+
+    def _scores(self, texts: Texts) -> dict[str, float]:
+        return {k: v for metric in self._metrics.values() for k, v in metric.scores(texts).items()}
+
+    def _resampled(self, texts: Texts) -> dict[str, np.ndarray]:
+        return {
+            name: values
+            for metric in self._metrics.values()
+            if isinstance(metric, Summed)
+            for name, values in significance.resampled(metric, metric.statistics(texts)).items()
+        }
 
 
 def score(
     outputs: Sequence[str],
-    references: References,
+    references: Sequence[Sequence[str] | str],
     sources: Sequence[Mapping[str, Any]] | None = None,
     *,
-    metrics: Sequence[str] | str | None = None,
+    metrics: Names = None,
+    convention: str = "plain",
     tokenised: bool = False,
+    intervals: bool = False,
+    against: Sequence[str] | None = None,
 ) -> dict[str, Any]:
-    """Scores from 0 to 100. `references[i]` is the text, or the list of texts, for `outputs[i]`.
+    """`references[i]` is the text, or the list of texts, for `outputs[i]`.
 
-    `sources` are the records, for metrics that read them; BLEU and chrF do not.
+    `parent` and `ser` read the records in `sources`. `tokenised` is short for that convention.
     """
+    convention = "tokenised" if tokenised else convention
     if sources is not None and len(sources) != len(outputs):
         raise D2TError(f"{len(outputs)} outputs for {len(sources)} sources")
-    return Scorer(references, metrics, tokenised)(outputs)
+    records = None
+    if sources is not None and {"parent", "ser"} & set(_names(metrics, convention)):
+        records = [each.source for each in read_mappings(sources, Data())]
+    return Scorer(references, metrics, convention, records)(outputs, intervals, against)

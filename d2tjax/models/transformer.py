@@ -3,9 +3,9 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
-from d2tjax.config.schema import Transformer
+from d2tjax.config.schema import Blocks
 from d2tjax.data.batch import PAD, SourceBatch
 from d2tjax.layers.noise import Dropout, Seeds
 from d2tjax.layers.transformer import Block, Slots, sinusoids
@@ -14,7 +14,7 @@ from d2tjax.seams import Memories, Memory, State
 
 
 class _Stack(Part):
-    config: Transformer
+    config: Blocks
 
     def setup(self) -> None:
         self.blocks = [
@@ -53,14 +53,28 @@ class TransformerDecoder(_Stack, Decoder):
         return (memory._replace(keys=keys),)
 
     def __call__(self, memories: Memories, x: Float[Array, "B T D"], seeds: Seeds) -> Readout:
+        *_, last = self.read(memories, x, jnp.tri(x.shape[1], dtype=bool)[None], seeds)
+        return last._replace(hidden=self.norm(last.hidden))
+
+    def read(
+        self,
+        memories: Memories,
+        x: Float[Array, "B*K T D"],
+        mask: Bool[Array, "#B*K #T T"],
+        seeds: Seeds,
+        layers: int | None = None,
+    ) -> list[Readout]:
+        """What each of the first `layers` makes of K texts for each row, as B x K*T, not normed."""
         (memory,) = memories
-        length = x.shape[1]
-        x = self._enter(x, seeds)
-        for block, keys in zip(self.blocks, memory.keys, strict=True):
-            x = block.attend_self(x, jnp.tri(length, dtype=bool)[None], seeds)
+        texts, rows = x.shape, len(memory.mask)
+        text_seeds = None if seeds is None else seeds.repeat(len(x) // rows)
+        x, readouts = self._enter(x, text_seeds), []
+        for block, keys in zip(self.blocks[:layers], memory.keys, strict=False):
+            x = block.attend_self(x.reshape(texts), mask, text_seeds).reshape(rows, -1, self.width)
             x, weights = block.attend_memory(x, keys, memory.mask, seeds)
             x = block.feed_forward(x, seeds)
-        return Readout(self.norm(x), weights.mean(1))
+            readouts.append(Readout(x, weights.mean(1)))
+        return readouts
 
     def start(self, memories: Memories, hypotheses: int, steps: int) -> State:
         rows, slots, heads = len(memories[0].mask), hypotheses * steps, self.config.heads

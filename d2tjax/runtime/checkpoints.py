@@ -11,23 +11,24 @@ from orbax.checkpoint import v1 as ocp
 
 from d2tjax.errors import D2TError
 from d2tjax.runtime.step import TrainState
-
-_NEWEST_KEPT = 2
+from d2tjax.seams import Params
 
 
 class _KeepNewestAndChosen:
     """An Orbax preservation policy."""
 
-    chosen: Collection[int] = ()
+    def __init__(self, newest: int) -> None:
+        self._newest = newest
+        self.chosen: Collection[int] = ()
 
     def should_preserve(self, checkpoints: Sequence[Any], *, context: Any) -> list[bool]:
-        newest = sorted(each.step for each in checkpoints)[-_NEWEST_KEPT:]
+        newest = sorted(each.step for each in checkpoints)[-self._newest :]
         return [each.step in newest or each.step in self.chosen for each in checkpoints]
 
 
 class Checkpoints:
-    def __init__(self, folder: epath.Path) -> None:
-        self._folder, self._policy = folder, _KeepNewestAndChosen()
+    def __init__(self, folder: epath.Path, newest_kept: int) -> None:
+        self._folder, self._policy = folder, _KeepNewestAndChosen(newest_kept)
         with self._reporting("open"):
             self._orbax = ocp.training.Checkpointer(
                 folder, preservation_policy=self._policy, cleanup_tmp_directories=True
@@ -75,3 +76,14 @@ class Checkpoints:
             yield
         except (OSError, ValueError) as error:
             raise D2TError(f"cannot {action} {self._folder}: {error}") from error
+
+
+def read_params(checkpoint: epath.Path, like: Params) -> Params:
+    """Only reads, so it is safe beside a training that is still writing to the same folder."""
+    context = ocp.Context()
+    context.pytree.loading.partial_load = True
+    try:
+        with context:
+            return ocp.load(checkpoint, {"params": like})["params"]
+    except (OSError, ValueError) as error:
+        raise D2TError(f"cannot read {checkpoint}: {error}") from error

@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import os
 import platform
+import re
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +36,18 @@ def cores() -> int:
 
 
 @functools.cache
-def has_bfloat16() -> bool:
+def _info() -> str:
     info = Path("/proc/cpuinfo")
-    return info.exists() and "avx512_bf16" in info.read_text()
+    return info.read_text() if info.exists() else ""
+
+
+def has_bfloat16() -> bool:
+    return "avx512_bf16" in _info()
+
+
+def name() -> str:
+    found = re.search(r"model name\s*: (.*)", _info())
+    return found[1] if found else platform.machine()
 
 
 @functools.cache

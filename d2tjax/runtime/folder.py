@@ -11,7 +11,7 @@ from etils import epath
 from flax import traverse_util
 
 from d2tjax.config.resolve import flatten, validate
-from d2tjax.config.schema import Config
+from d2tjax.config.schema import Config, Decode
 from d2tjax.data.features import Features
 from d2tjax.errors import D2TError
 from d2tjax.seams import Params
@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 # Data is compared by its fingerprints, not by its paths.
 _MAY_CHANGE = re.compile(
     r"decode\..*|data\.(source|valid|test)"
-    r"|(stages\.[^.]+\.)?train\.(steps|epochs|min_steps|log_every|checkpoint_every)"
+    r"|(stages\.[^.]+\.)?train\.(steps|epochs|min_steps|log_every|checkpoint_every|keep_checkpoints)"
 )
 
 
@@ -32,6 +32,8 @@ class RunFolder:
         self.path = locate(path)
         self._manifest = self.path / "run.json"
         self._features = self.path / "features.json"
+        self._chosen_decode = self.path / "decode.json"
+        self._teacher_texts = self.path / "teacher_texts.json"
 
     def exists(self) -> bool:
         return self._manifest.exists()
@@ -81,12 +83,27 @@ class RunFolder:
             )
 
     def write_manifest(self, config: Config, fingerprints: dict[str, str]) -> None:
+        # Whoever trains with other decode settings means those, and not an earlier sweep's choice.
+        if self.exists() and self.read_manifest()[0].decode != config.decode:
+            _write_or_remove(self._chosen_decode, None)
         saved = {
             "format": FORMAT_VERSION,
             "config": config.model_dump(mode="json"),
             "fingerprints": fingerprints,
         }
         write_whole(self._manifest, json.dumps(saved, indent=2) + "\n")
+
+    def write_chosen_decode(self, decode: Decode) -> None:
+        """Apart from the manifest, which the same `train` command would write again."""
+        _write_or_remove(self._chosen_decode, decode.model_dump(mode="json"))
+
+    def with_chosen_decode(self, config: Config) -> Config:
+        if not self._chosen_decode.exists():
+            return config
+        saved = _read(self._chosen_decode, json.loads)
+        return config.model_copy(
+            update={"decode": validate(Decode, saved, f"{self._chosen_decode}: ")}
+        )
 
     def has_features(self) -> bool:
         return self._features.exists()
@@ -96,6 +113,13 @@ class RunFolder:
 
     def write_features(self, features: Features) -> None:
         write_whole(self._features, json.dumps(features.to_json()))
+
+    def read_teacher_texts(self) -> dict[str, list[str]] | None:
+        """By split, or None before the teacher has decoded."""
+        return _read(self._teacher_texts, json.loads) if self._teacher_texts.exists() else None
+
+    def write_teacher_texts(self, texts: dict[str, list[str]] | None) -> None:
+        _write_or_remove(self._teacher_texts, texts)
 
     def stage(self, name: str) -> "StageFolder":
         return StageFolder(self.path / "stages" / name)
@@ -107,9 +131,12 @@ class StageFolder:
         self._weights = path / "weights.safetensors"
         self._result = path / "result.json"
 
+    def checkpoint_steps(self) -> list[int]:
+        paths = self.checkpoints.iterdir() if self.checkpoints.exists() else ()
+        return sorted(int(path.name) for path in paths if path.name.isdigit())
+
     def has_checkpoint(self) -> bool:
-        folder = self.checkpoints
-        return folder.exists() and any(path.name.isdigit() for path in folder.iterdir())
+        return bool(self.checkpoint_steps())
 
     def has_weights(self) -> bool:
         return self._weights.exists()
@@ -127,10 +154,14 @@ class StageFolder:
         return _read(self._result, json.loads) if self._result.exists() else None
 
     def write_result(self, result: dict[str, Any] | None) -> None:
-        if result is None:
-            self._result.unlink(missing_ok=True)
-        else:
-            write_whole(self._result, json.dumps(result, indent=2) + "\n")
+        _write_or_remove(self._result, result)
+
+
+def _write_or_remove(path: epath.Path, content: object) -> None:
+    if content is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_whole(path, json.dumps(content, indent=2) + "\n")
 
 
 def _read(path: epath.Path, parse: Callable[[bytes], T]) -> T:

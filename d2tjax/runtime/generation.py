@@ -3,66 +3,80 @@
 import functools
 import itertools
 import queue
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.typing import DTypeLike
-from jaxtyping import Int
 
 from d2tjax.config.schema import Decode
-from d2tjax.data.batch import END, UNKNOWN, SourceBatch
+from d2tjax.data.batch import SourceBatch
 from d2tjax.data.batching import Sources
-from d2tjax.data.example import digest
 from d2tjax.data.features import Encoded, Features
-from d2tjax.decoding import pool
-from d2tjax.decoding.beam import BeamSearch
-from d2tjax.decoding.sampling import Sampling
-from d2tjax.decoding.settings import NO_HYPOTHESIS, Hypotheses, Knobs, Plan, Rows
-from d2tjax.errors import D2TError
 from d2tjax.layers.linear import with_precision
-from d2tjax.models.seq2seq import Seq2Seq
+from d2tjax.models.build import AnyModel
+from d2tjax.runtime.candidates import Candidate
 from d2tjax.runtime.devices import Devices, Program
-from d2tjax.runtime.scheduling import Call, Job, schedule
-from d2tjax.seams import Params
+from d2tjax.runtime.editing import Editing
+from d2tjax.runtime.scheduling import Call, Job
+from d2tjax.runtime.stepwise import Stepwise, search
+from d2tjax.seams import Params, Read
+
+__all__ = ["Generator", "search"]
 
 # From about here on, a step takes longer to read the weights than to launch its kernels.
 _LARGE_MODEL_WEIGHTS = 5_000_000
+_MOST_MEMORY_BYTES = 2 << 30
 _with_precision = jax.jit(with_precision, static_argnums=1)
-
-
-@dataclass(frozen=True)
-class Candidate:
-    text: str
-    score: float
-    at_limit: bool
-    """Whether `decode.max_length` ended the text, and not the model."""
 
 
 class _Worker(NamedTuple):
     program: Program
-    shared: tuple[Params, Knobs]
-    """On the program's devices."""
+    reader: Program | None
+    shared: tuple[Params, Any]
+    """The weights and the knobs, on the program's devices."""
 
 
-def search(
-    model: Seq2Seq, plan: Plan, shared: tuple[Params, Knobs], batch: tuple[SourceBatch, Rows]
-) -> Hypotheses:
-    """Encode and search. It is pure, so it runs under `jit`, `shard_map` and `pmap` alike."""
-    (params, knobs), (source, rows) = shared, batch
-    kind = Sampling if plan.sample else BeamSearch
-    return pool.run(kind(plan, knobs), model.stepper(params), source, rows, plan)
+def _read(model: AnyModel, params: Params, source: SourceBatch) -> Read:
+    memories: Any = model.apply({"params": params}, source, method="encode")
+    return Read(source.ids, memories)
+
+
+class _Memories:
+    """The encoder's results for one set of weights and examples, as many as fit."""
+
+    def __init__(self, devices: Devices) -> None:
+        self._on_host, self._owners, self._bytes = devices.is_one_cpu, (None, None), 0
+        self._kept: dict[Hashable, Read] = {}
+
+    def forget_unless(self, params: Params, examples: Any) -> None:
+        if self._owners[0] is not params or self._owners[1] is not examples:
+            self._owners, self._kept, self._bytes = (params, examples), {}, 0
+
+    def of(self, call: Call, precision: str, read: Callable[[], Read]) -> Read:
+        key = tuple(call.jobs), call.rows, precision
+        if key in self._kept:
+            return self._kept[key]
+        # Each core of a CPU is a device of its own, and any of them may take this call next.
+        found = jax.device_get(read()) if self._on_host else read()
+        self._bytes += sum(leaf.nbytes for leaf in jax.tree.leaves(found))
+        if self._bytes <= _MOST_MEMORY_BYTES:
+            self._kept[key] = found
+        return found
 
 
 class Generator:
     """Keeps its compiled searches, which serve any weights and any numeric settings."""
 
-    def __init__(self, model: Seq2Seq, features: Features, devices: Devices) -> None:
+    def __init__(
+        self, model: AnyModel, features: Features, devices: Devices, keeps_memories: bool = False
+    ) -> None:
+        """With `keeps_memories`, calls for the same weights and examples encode only once."""
+        self._memories = _Memories(devices) if keeps_memories else None
         self._model, self._features, self._devices = model, features, devices
-        self.programs: dict[tuple[Plan, DTypeLike, Devices], Program] = {}
+        self.programs: dict[tuple[Hashable, DTypeLike, Devices], Program] = {}
         self._latest: tuple[Params, object, list[_Worker]] | None = None
 
     @property
@@ -70,30 +84,41 @@ class Generator:
         return sum(program.compile_seconds for program in self.programs.values())
 
     def __call__(
-        self, params: Params, examples: Sequence[Encoded], config: Decode, seed: int
+        self,
+        params: Params,
+        examples: Sequence[Encoded],
+        config: Decode,
+        seed: int,
+        trace: bool = False,
     ) -> list[list[Candidate]]:
         """The candidates of each example, in order."""
-        usual_limit = max(config.min_length, self._features.longest_target) * 5 // 4 + 4
-        plan = Plan.of(config, config.max_length or usual_limit)
-        lengths = [len(example.ids) for example in examples]
-        samples = config.samples if plan.sample else 1
-        calls, places, count = schedule(
-            lengths, samples, plan.hypotheses, config.batch_size, self._devices
+        features = self._features
+        method = (
+            Editing(features, config, trace)
+            if self._model.config.edits
+            else Stepwise(features, config)
         )
+        plan, (calls, _, count) = method.plan(examples, self._devices)
+        if self._memories:
+            self._memories.forget_unless(params, examples)
         idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
-        for worker in self._workers(params, config, seed, plan._replace(places=places), count):
+        for worker in self._workers(params, method, config, seed, plan, count):
             idle.put(worker)
 
         def run(call: Call) -> list[list[Candidate]]:
             members = [examples[job.example] for job in call.jobs]
+            source: SourceBatch | Read
             source = Sources(members).batch(np.arange(len(members)), call.rows, call.width)
-            rows = self._rows(members, call, config)
+            rows = method.rows(members, call)
             worker = idle.get()
             try:
-                tokens, scores = map(np.asarray, worker.program(worker.shared, (source, rows)))
+                if self._memories and worker.reader:
+                    read = functools.partial(worker.reader, worker.shared[0], source)
+                    source = self._memories.of(call, config.precision, read)
+                results = list(map(np.asarray, worker.program(worker.shared, (source, rows))))
             finally:
                 idle.put(worker)
-            return list(map(self._candidates, members, tokens, scores))
+            return list(map(method.candidates, members, *results))
 
         if count > 1:
             with ThreadPoolExecutor(count) as threads:
@@ -103,12 +128,18 @@ class Generator:
         jobs = itertools.chain.from_iterable(call.jobs for call in calls)
         by_job = dict(zip(jobs, itertools.chain.from_iterable(found), strict=True))
         return [
-            [candidate for number in range(samples) for candidate in by_job[Job(index, number)]]
+            [each for number in range(method.samples) for each in by_job[Job(index, number)]]
             for index in range(len(examples))
         ]
 
     def _workers(
-        self, params: Params, config: Decode, seed: int, plan: Plan, count: int
+        self,
+        params: Params,
+        method: Stepwise | Editing,
+        config: Decode,
+        seed: int,
+        plan: Hashable,
+        count: int,
     ) -> list[_Worker]:
         """Kept for the next call, which mostly asks for the same."""
         latest, request = self._latest, (config, seed, plan, count)
@@ -119,36 +150,23 @@ class Generator:
         weights = params if dtype == np.float32 else _with_precision(params, dtype)
         workers = []
         for devices in self._devices.for_searches(count, is_large):
-            if (plan, dtype, devices) not in self.programs:
-                mapped = devices.map_rows(functools.partial(search, self._model, plan))
-                self.programs[plan, dtype, devices] = Program(devices, mapped)
+            program = self._program(plan, dtype, devices, method.function, plan)
+            reader = self._program("read", dtype, devices, _read) if self._memories else None
             own = weights if devices is self._devices else jax.device_get(weights)
-            shared = devices.replicate((own, Knobs.of(config, seed)))
-            workers.append(_Worker(self.programs[plan, dtype, devices], shared))
+            shared = devices.replicate((own, method.knobs(seed)))
+            workers.append(_Worker(program, reader, shared))
         self._latest = params, request, workers
         return workers
 
-    def _rows(self, members: list[Encoded], call: Call, config: Decode) -> Rows:
-        allowed = self._features.allowed(members, call.rows)
-        allowed[:, UNKNOWN] = config.allow_unknown
-        identity = np.zeros((call.rows, 2), np.uint32)
-        if config.search == "sample":
-            for row, (member, job) in enumerate(zip(members, call.jobs, strict=True)):
-                content = digest((member.source.records, member.source.placeholders))
-                identity[row] = int(content[:8], 16), job.sample
-        return Rows(allowed, identity)
-
-    def _candidates(
-        self, example: Encoded, tokens: Int[np.ndarray, "K T"], scores: np.ndarray
-    ) -> list[Candidate]:
-        candidates = []
-        for ids, score in zip(tokens.tolist(), scores.tolist(), strict=True):
-            if score > NO_HYPOTHESIS:
-                length = ids.index(END)
-                text = self._features.decode(ids[:length], example)
-                candidates.append(Candidate(text, score, at_limit=length == len(ids) - 1))
-        if not candidates:
-            raise D2TError(
-                f"{example.place}: no text satisfies decode.min_length and decode.block_ngrams"
-            )
-        return candidates
+    def _program(
+        self,
+        name: Hashable,
+        dtype: DTypeLike,
+        devices: Devices,
+        function: Callable[..., Any],
+        *static: Any,
+    ) -> Program:
+        if (name, dtype, devices) not in self.programs:
+            mapped = devices.map_rows(functools.partial(function, self._model, *static))
+            self.programs[name, dtype, devices] = Program(devices, mapped)
+        return self.programs[name, dtype, devices]

@@ -1,7 +1,5 @@
 """What a stage reports: a progress bar, `log.jsonl` and TensorBoard events."""
 
-import contextlib
-import json
 import logging
 import time
 from typing import Any
@@ -12,7 +10,7 @@ from rich.console import Console
 from tensorboardX import SummaryWriter
 
 from d2tjax.messages import log
-from d2tjax.storage import write_whole
+from d2tjax.storage import Ledger
 
 # Without a terminal to draw the bar on, a line of progress is printed this often.
 _SECONDS_BETWEEN_LINES = 10
@@ -20,8 +18,9 @@ _SECONDS_BETWEEN_LINES = 10
 
 class Journal:
     def __init__(self, run: epath.Path, stage: str, first_step: int, last_step: int) -> None:
-        self._file, self._stage, self._last_step = run / "log.jsonl", stage, last_step
-        self._forget_after(first_step)
+        self._ledger, self._stage, self._last_step = Ledger(run / "log.jsonl"), stage, last_step
+        # A resumed run takes the later steps again.
+        self._ledger.keep_only(lambda entry: entry["stage"] != stage or entry["step"] <= first_step)
         self._board = SummaryWriter(str(run / "tensorboard" / stage), purge_step=first_step + 1)
         console = Console(stderr=True)
         self._bar = progress.Progress(
@@ -43,13 +42,7 @@ class Journal:
         self._bar.update(self._task, completed=step)
 
     def record(self, event: str, step: int, values: dict[str, Any]) -> None:
-        line = json.dumps({"stage": self._stage, "event": event, "step": step, **values}) + "\n"
-        self._lines.append(line)
-        if "://" in str(self._file):  # A bucket cannot append.
-            write_whole(self._file, "".join(self._lines))
-        else:
-            with self._file.open("a") as file:
-                file.write(line)
+        self._ledger.add({"stage": self._stage, "event": event, "step": step, **values})
         for name, value in values.items():
             if isinstance(value, float):
                 self._board.add_scalar(f"{event}/{name}", value, step)
@@ -73,13 +66,3 @@ class Journal:
         if not self._bar.disable:
             self._bar.stop()
         self._board.close()
-
-    def _forget_after(self, step: int) -> None:
-        """Drop the lines of steps that a resumed run takes again, and one that a kill tore."""
-        self._lines: list[str] = []
-        for line in self._file.read_text().splitlines() if self._file.exists() else []:
-            with contextlib.suppress(ValueError):
-                entry = json.loads(line)
-                if entry["stage"] != self._stage or entry["step"] <= step:
-                    self._lines.append(line + "\n")
-        write_whole(self._file, "".join(self._lines))

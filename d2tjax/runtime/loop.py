@@ -11,13 +11,12 @@ import numpy as np
 from d2tjax.config.schema import Stage
 from d2tjax.data.batching import Batches
 from d2tjax.messages import log
-from d2tjax.objectives.likelihood import Objective, Sums
+from d2tjax.objectives.terms import Objective, Sums
 from d2tjax.runtime.checkpoints import Checkpoints
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.journal import Journal
-from d2tjax.runtime.optimiser import learning_rate, optimiser
-from d2tjax.runtime.step import TrainState, Update, training_step
+from d2tjax.runtime.step import TrainState, Update, first_state, training_step
 from d2tjax.runtime.validation import Validation, Validator, has_stalled, ranked
 from d2tjax.seams import Params
 
@@ -46,11 +45,8 @@ class Loop:
                 f"train.steps is only a cap, and {stage.name} is planned for {planned} steps; "
                 "for more, raise train.epochs or train.min_steps"
             )
-        self._optimiser, self._rate = optimiser(config), learning_rate(config, planned)
-        update = Update(
-            objective, self._optimiser, self._rate, batches.tokens_per_step, config.accumulate
-        )
-        self._program = training_step(update, devices, devices.for_training(config))
+        self._update = Update.of(objective, config, planned, batches.tokens_per_step)
+        self._program = training_step(self._update, devices, devices.for_training(config))
         self._history: list[Validation] = []
 
     def is_finished(self) -> bool:
@@ -59,11 +55,9 @@ class Loop:
 
     def fit(self, params: Params, seed: int) -> None:
         """Train from `params`, or from the latest checkpoint if there is one."""
-        fresh = TrainState(
-            np.int32(0), np.uint32(seed), params, jax.jit(self._optimiser.init)(params)
-        )
-        state = self._devices.replicate(fresh)
-        with contextlib.closing(Checkpoints(self._folder.checkpoints)) as self._checkpoints:
+        state = self._devices.replicate(first_state(self._update, params, seed))
+        checkpoints = Checkpoints(self._folder.checkpoints, self._config.keep_checkpoints)
+        with contextlib.closing(checkpoints) as self._checkpoints:
             first = self._checkpoints.latest or 0
             if first:
                 state, self._history = self._checkpoints.restore(first, state)
@@ -80,7 +74,10 @@ class Loop:
         horizon = min(self._last_step, first + 2 * self._batches.steps_per_epoch)
         shapes = {self._batches.shape_at(step) for step in range(first, horizon)}
         self._program.compile(state, map(self._batches.blank, sorted(shapes)))
-        seconds, where = self._program.compile_seconds, self._devices.description
+        seconds, where = (
+            sum(each.compile_seconds for each in self._program.programs),
+            self._devices.description,
+        )
         self._journal.record(
             "compile", first, {"shapes": len(shapes), "seconds": seconds, "devices": where}
         )

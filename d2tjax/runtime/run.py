@@ -1,27 +1,42 @@
 """A trained run, ready to generate."""
 
+import copy
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from d2tjax.config.resolve import Overrides, parse_overrides, resolve, stages_of
-from d2tjax.config.schema import GENERATOR, Config, Stage
-from d2tjax.data.example import Example, Record
+from d2tjax.config.resolve import Overrides, component_of, parse_overrides, resolve, stages_of
+from d2tjax.config.schema import GENERATOR, Config, Data, Stage
+from d2tjax.data.example import Example, Source, without_references
 from d2tjax.data.features import Encoded
 from d2tjax.data.files import read_file, read_mappings
 from d2tjax.errors import D2TError
 from d2tjax.messages import log
-from d2tjax.models.seq2seq import Seq2Seq
+from d2tjax.models.build import build_model
+from d2tjax.runtime.candidates import Candidate
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
-from d2tjax.runtime.generation import Candidate, Generator
+from d2tjax.runtime.generation import Generator
+from d2tjax.seams import Params
 from d2tjax.storage import PathLike
 
 Input = Iterable[Mapping[str, Any]] | PathLike
 """Mappings of fields to values, or a CSV or JSON Lines file, or `-` for standard input."""
 
-_READING_KEYS = ("data.id", "data.ignore", "data.target", "data.max_source_tokens")
+_START_COLUMNS = ("draft", "required")
+_READING_KEYS = tuple(
+    f"data.{name}"
+    for name in (
+        "id",
+        "ignore",
+        "target",
+        "max_source_tokens",
+        "max_target_tokens",
+        *_START_COLUMNS,
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -43,8 +58,9 @@ class Run:
         stage = _latest_generator(folder, config)
         self.features = folder.read_features()
         self.devices = Devices.first(config.devices)
-        self.model = Seq2Seq(stage.model, self.features.vocabulary_size, len(self.features.fields))
-        self.params = self.devices.replicate(folder.stage(stage.name).read_weights())
+        self.model = build_model(stage.model, self.features)
+        self.stage_folder = folder.stage(stage.name)
+        self.params = self.devices.replicate(self.stage_folder.read_weights())
         self.generator = Generator(self.model, self.features, self.devices)
 
     def generate(self, rows: Input, overrides: Overrides = None) -> list[str]:
@@ -52,23 +68,38 @@ class Run:
         config = self._with(overrides)
         if config.decode.texts_per_row > 1:
             raise D2TError("generate gives one text for each row; for more, call generate_all")
-        return [each.text for each in self.decode(self._read(rows, config), config)]
+        return [each.text for each in self.decode(self.read(rows, config), config)]
 
-    def generate_all(self, rows: Input, overrides: Overrides = None) -> list[Generation]:
-        """Each row's id and candidates, with their scores."""
+    def generate_all(
+        self, rows: Input, overrides: Overrides = None, trace: bool = False
+    ) -> list[Generation]:
+        """Each row's id and scored candidates. `trace` adds an edit model's rounds."""
         config = self._with(overrides)
-        return self.decode(self._read(rows, config), config)
+        if trace and not self.model.config.edits:
+            raise D2TError("a trace shows rounds of edits; it needs a model such as levenshtein")
+        return self.decode(self.read(rows, config), config, trace)
 
-    def decode(self, examples: Sequence[Example], config: Config) -> list[Generation]:
-        self.features.warn_of_unseen_fields(examples)
-        distinct: dict[tuple[Record, ...], Example] = {}
-        for example in examples:
-            distinct.setdefault(example.source.records, example._replace(references=()))
-        encoded = [self.features.encode(each, config.data) for each in distinct.values()]
-        results = self.generator(self.params, encoded, config.decode, config.seed)
+    def decode(
+        self, examples: Sequence[Example], config: Config, trace: bool = False
+    ) -> list[Generation]:
+        distinct: dict[Source, Example] = {}
+        for example in without_references(examples):
+            distinct.setdefault(example.source, example)
+        encoded = self.encode(list(distinct.values()), config)
+        results = self.generator(self.params, encoded, config.decode, config.seed, trace)
         self._warn_of_losses(encoded, results)
         by_input = dict(zip(distinct, results, strict=True))
-        return [Generation(each.id, by_input[each.source.records]) for each in examples]
+        return [Generation(each.id, by_input[each.source]) for each in examples]
+
+    def encode(self, examples: Sequence[Example], config: Config) -> list[Encoded]:
+        self.features.warn_of_unseen_fields(examples)
+        return [self.features.encode(example, config.data) for example in examples]
+
+    def with_weights(self, params: Params) -> Self:
+        """The same run, with its compiled searches, but other weights."""
+        other = copy.copy(self)
+        other.params = params
+        return other
 
     def log_compilation(self) -> None:
         seconds = self.generator.compile_seconds
@@ -79,10 +110,21 @@ class Run:
     def _with(self, overrides: Overrides) -> Config:
         return with_overrides(self.config, overrides, _READING_KEYS) if overrides else self.config
 
-    def _read(self, rows: Input, config: Config) -> list[Example]:
+    def read(self, rows: Input, config: Config) -> list[Example]:
+        # The columns that training had are optional, but one that is named now must be there.
+        data = config.data
+        needed = [
+            key
+            for key in _START_COLUMNS
+            if getattr(data, key) and getattr(data, key) != getattr(self._training_data, key)
+        ]
         if isinstance(rows, str | os.PathLike):
-            return read_file(rows, config.data, targets=False, fields=self.features.fields)
-        return read_mappings(rows, config.data)
+            return read_file(rows, data, targets=False, fields=self.features.fields, needed=needed)
+        return read_mappings(rows, data, needed)
+
+    @functools.cached_property
+    def _training_data(self) -> Data:
+        return self.folder.read_manifest()[0].data
 
     def _warn_of_losses(self, rows: list[Encoded], results: list[list[Candidate]]) -> None:
         cut = [row for row, found in zip(rows, results, strict=True) if found[0].at_limit]
@@ -114,12 +156,16 @@ def with_overrides(config: Config, overrides: Overrides, also: Sequence[str] = (
 
 def settings_of(path: PathLike, overrides: Overrides = None, also: Sequence[str] = ()) -> Config:
     """The checked settings for using a run. No weights are read."""
-    config, _ = RunFolder(path).read_manifest()
-    return with_overrides(config, overrides, ("devices", *_READING_KEYS, *also))
+    folder = RunFolder(path)
+    config = folder.with_chosen_decode(folder.read_manifest()[0])
+    changes = parse_overrides(overrides)
+    if (component := changes.pop("component", GENERATOR)) != GENERATOR:
+        config = component_of(config, component)
+    return with_overrides(config, changes, ("devices", *_READING_KEYS, *also))
 
 
 def load(path: PathLike, overrides: Overrides = None) -> Run:
-    """Open a run folder. `overrides` are `decode.*` settings for all calls, and `devices`."""
+    """Open a run folder. `overrides` are `decode.*` for all calls, `devices` and `component`."""
     return Run(RunFolder(path), settings_of(path, overrides))
 
 

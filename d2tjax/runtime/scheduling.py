@@ -39,7 +39,12 @@ class Schedule(NamedTuple):
 
 
 def schedule(
-    lengths: Sequence[int], samples: int, hypotheses: int, batch_size: int, devices: Devices
+    lengths: Sequence[int],
+    samples: int,
+    hypotheses: int,
+    batch_size: int,
+    devices: Devices,
+    queue_rows: int = _QUEUE_ROWS,
 ) -> Schedule:
     """All the calls of one length bucket have one shape, the last short one included."""
     rows = min(batch_size, _power_of_two(len(lengths) * samples))
@@ -61,7 +66,7 @@ def schedule(
         size = places * devices.count
         if devices.is_one_cpu and len(lengths) * samples > places * workers:
             # Dealt like cards, so that all workers have as much to do.
-            size, most = max(size, _QUEUE_ROWS), -(-len(jobs) // size)
+            size, most = max(size, queue_rows), -(-len(jobs) // size)
             hands = min(round_up(-(-len(jobs) // size), workers), most)
             calls += (Call(jobs[hand::hands], size, width) for hand in range(hands))
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +11,11 @@ import numpy as np
 import optax
 from jaxtyping import Int, UInt32
 
+from d2tjax.config.schema import Train
 from d2tjax.data.batch import AnyArray, Batch
-from d2tjax.objectives.likelihood import Objective, Sums
+from d2tjax.objectives.terms import Objective, Sums
 from d2tjax.runtime.devices import Devices, Program
+from d2tjax.runtime.optimiser import learning_rate, optimiser
 from d2tjax.seams import Params
 
 Gradients = tuple[Params, Sums]
@@ -36,6 +38,11 @@ class Update:
     learning_rate: optax.Schedule
     tokens_per_step: float
     accumulate: int
+
+    @classmethod
+    def of(cls, objective: Objective, config: Train, steps: int, tokens_per_step: float) -> Self:
+        rate = learning_rate(config, steps)
+        return cls(objective, optimiser(config), rate, tokens_per_step, config.accumulate)
 
     def gradients(self, state: TrainState, batch: Batch) -> Gradients:
         key = jax.random.fold_in(jax.random.key(state.seed), state.step)
@@ -62,51 +69,54 @@ class Update:
         """
         grads, sums = jax.tree.map(lambda first, *rest: sum(rest, first), *parts)
         grads = jax.tree.map(lambda grad: grad * (1 / self.tokens_per_step), grads)
-        direction, optimiser = self.optimiser.update(grads, state.optimiser, state.params)
+        direction, moments = self.optimiser.update(grads, state.optimiser, state.params)
         rate = self.learning_rate(state.step)
         params = jax.tree.map(lambda old, change: old - rate * change, state.params, direction)
-        after = TrainState(state.step + 1, state.seed, params, optimiser)
+        after = TrainState(state.step + 1, state.seed, params, moments)
         return after, sums | {"learning_rate": rate}
 
 
-def training_step(update: Update, devices: Devices, workers: list[Devices]) -> "Program | _ByCore":
+def first_state(update: Update, params: Params, seed: int) -> TrainState:
+    return TrainState(np.int32(0), np.uint32(seed), params, jax.jit(update.optimiser.init)(params))
+
+
+def training_step(update: Update, devices: Devices, workers: list[Devices]) -> "_Sharded | _ByCore":
     """One compiled program over `devices`, unless a CPU's cores are to work apart."""
-    if len(workers) > 1:
-        return _ByCore(update, devices, workers)
+    return _ByCore(update, devices, workers) if len(workers) > 1 else _Sharded(update, devices)
 
-    def step(state: TrainState, batch: Batch) -> tuple[TrainState, Sums]:
-        return update.apply(state, devices.sum_rows(update.gradients)(state, batch))
 
-    return Program(devices, step, donate=True)
+class _Sharded(Program):
+    def __init__(self, update: Update, devices: Devices) -> None:
+        def step(state: TrainState, batch: Batch) -> tuple[TrainState, Sums]:
+            return update.apply(state, devices.sum_rows(update.gradients)(state, batch))
+
+        super().__init__(devices, step, donate=True)
+        self.programs: list[Program] = [self]
 
 
 class _ByCore:
     """Each core takes its share of the rows. That beats sharing out every small operation."""
 
     def __init__(self, update: Update, devices: Devices, workers: list[Devices]) -> None:
-        self._programs = [Program(worker, update.gradients) for worker in workers]
+        self.programs = [Program(worker, update.gradients) for worker in workers]
         self._apply = jax.jit(update.apply, compiler_options=devices.compiler_options)
         self._threads = ThreadPoolExecutor(len(workers))
 
-    @property
-    def compile_seconds(self) -> float:
-        return sum(program.compile_seconds for program in self._programs)
-
     def compile(self, state: TrainState, batches: Iterable[Batch]) -> None:
         shares = [self._share(batch, 0) for batch in batches]
-        for program in self._programs:
+        for program in self.programs:
             program.compile(self._view(state), shares)
 
     def __call__(self, state: TrainState, batch: Batch) -> tuple[TrainState, Sums]:
         view = self._view(state)
 
         def gradients(index: int) -> Gradients:
-            return jax.tree.map(np.asarray, self._programs[index](view, self._share(batch, index)))
+            return jax.tree.map(np.asarray, self.programs[index](view, self._share(batch, index)))
 
-        return self._apply(state, *self._threads.map(gradients, range(len(self._programs))))
+        return self._apply(state, *self._threads.map(gradients, range(len(self.programs))))
 
     def _view(self, state: TrainState) -> TrainState:
         return jax.tree.map(np.asarray, state._replace(optimiser=()))
 
     def _share(self, batch: Batch, index: int) -> Batch:
-        return jax.tree.map(lambda leaf: np.split(leaf, len(self._programs))[index], batch)
+        return jax.tree.map(lambda leaf: np.split(leaf, len(self.programs))[index], batch)

@@ -1,27 +1,33 @@
 """From a recipe and data to a finished run folder, stage by stage."""
 
 import os
+from collections.abc import Callable
 
 import jax
 
 from d2tjax import recipes
 from d2tjax.config.resolve import Overrides, parse_overrides, stages_of
-from d2tjax.config.schema import Config, Stage
+from d2tjax.config.schema import GENERATOR, NO_TEACHER, TEACHER, Config, Stage, Train
 from d2tjax.data.batching import Batches
 from d2tjax.data.datasets import SPLITS, Dataset, with_absolute_paths
 from d2tjax.data.example import fingerprint
-from d2tjax.data.features import Encoded, Features
+from d2tjax.data.features import Features
 from d2tjax.messages import log
 from d2tjax.metrics import Scorer
-from d2tjax.models.seq2seq import Seq2Seq
+from d2tjax.models.build import AnyModel, build_model
+from d2tjax.models.levenshtein import Levenshtein
+from d2tjax.objectives.imitation import Imitation
 from d2tjax.objectives.likelihood import Likelihood
+from d2tjax.objectives.terms import Objective
+from d2tjax.runtime.curriculum import Curriculum, Lessons
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.generation import Generator
 from d2tjax.runtime.loop import Loop
 from d2tjax.runtime.run import Run, load
+from d2tjax.runtime.teacher import Teacher
 from d2tjax.runtime.validation import Validator
-from d2tjax.runtime.warm_start import adopt
+from d2tjax.runtime.warm_start import adopt, borrow
 from d2tjax.seams import Params
 from d2tjax.storage import PathLike, locate
 
@@ -43,7 +49,20 @@ def train(
     config = recipes.load(os.fspath(recipe) if recipe else None, changes)
     training = _Training(config, RunFolder(out))
     training.fit_stages()
-    return Run(training.folder, training.config)
+    return Run(training.folder, training.folder.with_chosen_decode(training.config))
+
+
+def objective_of(model: AnyModel, stage: Stage, devices: Devices) -> Objective:
+    dtype = devices.compute_type(stage.train.precision)
+    if isinstance(model, Levenshtein):
+        return Imitation(model, stage.loss, dtype)
+    return Likelihood(model, stage.loss, dtype)
+
+
+def batches_of(lessons: Lessons, config: Train, seed: int, devices: Devices) -> Batches:
+    rows = devices.count * len(devices.for_training(config)) * config.accumulate
+    multiples = rows, devices.length_multiple
+    return Batches(lessons.train, config, seed, *multiples, lessons.updates, config.updates)
 
 
 class _Training:
@@ -54,8 +73,11 @@ class _Training:
         self.folder, self.devices = folder, Devices.first(config.devices)
         self.dataset = Dataset(config.data)
         init = config.init and str(locate(config.init))
+        teacher = config.teacher
+        if teacher not in (None, NO_TEACHER):
+            teacher = str(locate(teacher))
         self.config = config.model_copy(
-            update={"data": with_absolute_paths(config.data), "init": init}
+            update={"data": with_absolute_paths(config.data), "init": init, "teacher": teacher}
         )
 
         examples = self.dataset.require("train")
@@ -67,12 +89,8 @@ class _Training:
         else:
             base = load(init).features if init else None
             self.features = Features.learn(examples, config.data, base)
-        self.train, self.valid = self._encode("train"), self._encode("valid")
-
-    def _encode(self, split: str) -> list[Encoded]:
-        examples = self.dataset.split(split)
-        self.features.warn_of_unseen_fields(examples)
-        return [self.features.encode(example, self.config.data) for example in examples]
+        self.teacher = Teacher(self.config, folder) if config.has_teacher else None
+        self.curriculum = Curriculum(self.dataset, self.features, self.config)
 
     def fit_stages(self) -> None:
         stages = stages_of(self.config)
@@ -82,37 +100,52 @@ class _Training:
             if any(self.folder.stage(later.name).has_checkpoint() for later in stages[index + 1 :]):
                 log.info(f"{stage.name}: already trained")
                 continue
-            model = Seq2Seq(stage.model, self.features.vocabulary_size, len(self.features.fields))
+            model = build_model(stage.model, self.features)
             loop = self._loop(stage, model)
             params = (
                 None if loop.is_finished() else self._first_params(model, stage, stages[:index])
             )
             self.folder.write_manifest(self.config, self.fingerprints)
             self.folder.write_features(self.features)
+            if self.teacher:
+                self.teacher.save_texts()
             if params is None:
                 log.info(f"{stage.name}: already trained")
-            else:
-                loop.fit(params, (self.config.seed + index) % 2**32)
+                continue
+            if stage.component == TEACHER:
+                self.folder.write_teacher_texts(None)
+            loop.fit(params, (self.config.seed + index) % 2**32)
 
-    def _loop(self, stage: Stage, model: Seq2Seq) -> Loop:
+    def _loop(self, stage: Stage, model: AnyModel) -> Loop:
         devices, train = self.devices, stage.train
-        objective = Likelihood(model, stage.loss, devices.compute_type(train.precision))
-        rows = devices.count * len(devices.for_training(train)) * train.accumulate
-        batches = Batches(self.train, train, self.config.seed, rows, devices.length_multiple)
+        objective = objective_of(model, stage, devices)
+        teacher = self.teacher if stage.component == GENERATOR else None
+        lessons = self.curriculum.lessons(stage, teacher)
+        batches = batches_of(lessons, train, self.config.seed, devices)
         validator = None
-        if self.valid:
-            references = [example.references for example in self.dataset.split("valid")]
-            scorer = None
-            if train.select != "loss":
-                scorer = Scorer(references, [train.select], self.dataset.is_tokenised)
-            generator = Generator(model, self.features, devices)
+        if lessons.valid:
             validator = Validator(
-                self.valid, objective, generator, scorer, self.config, train, devices
+                objective, lessons.valid, train, devices, self._judge(stage, model)
             )
         return Loop(stage, objective, batches, validator, self.folder, devices)
 
-    def _first_params(self, model: Seq2Seq, stage: Stage, earlier: list[Stage]) -> Params:
-        """Fresh weights, overlaid with those of the component's last stage, or else of `init`."""
+    def _judge(self, stage: Stage, model: AnyModel) -> Callable[[Params], float] | None:
+        """The score of decoded text that `train.select` names, against the real references."""
+        metric = stage.train.select
+        if metric == "loss":
+            return None
+        examples = self.dataset.split("valid")
+        scorer = Scorer.of(examples, [metric], self.dataset.convention("valid"))
+        generator = Generator(model, self.features, self.devices)
+
+        def judge(params: Params) -> float:
+            found = generator(params, self.curriculum.valid, stage.decode, self.config.seed)
+            return scorer([best.text for best, *_ in found])[metric]
+
+        return judge
+
+    def _first_params(self, model: AnyModel, stage: Stage, earlier: list[Stage]) -> Params:
+        """Fresh weights, under those of the component's last stage, of `init` or of the teacher."""
         params = jax.jit(model.initial_params)(jax.random.key(self.config.seed))
         if self.folder.stage(stage.name).has_checkpoint():
             return params
@@ -122,23 +155,26 @@ class _Training:
         elif self.config.init:
             run = load(self.config.init)
             trained, features, origin = run.params, run.features, f"init={self.config.init}"
+        elif self.teacher and stage.component == GENERATOR and stage.train.start_from_teacher:
+            run = self.teacher.run
+            return borrow(params, run.params) if run.features == self.features else params
         else:
             return params
         return adopt(params, trained, len(features.tokens), len(features.fields), origin)
 
     def _describe(self, copying: bool) -> None:
-        features = self.features
-        texts = sum(len(example.targets) for example in self.train)
+        features, train, valid = self.features, self.curriculum.train, self.curriculum.valid
+        texts = sum(len(example.targets) for example in train)
         log.info(
-            f"data: {len(self.train):,} inputs with {texts:,} texts to train on, "
-            f"{len(self.valid):,} to validate on; fields: {', '.join(features.fields)}"
+            f"data: {len(train):,} inputs with {texts:,} texts to train on, "
+            f"{len(valid):,} to validate on; fields: {', '.join(features.fields)}"
         )
-        unknown = features.unknown_rate(self.train, copying)
+        unknown = features.unknown_rate(train, copying)
         log.info(
             f"vocabulary: {len(features.tokens):,} tokens; {unknown:.2%} of the texts' tokens are "
             f"unknown; delexicalised: {', '.join(features.delexicalised) or 'nothing'}"
         )
         if unknown > _WORRYING_UNKNOWN_RATE:
             log.warning("many words are unknown; try data.tokeniser=subword or data.min_count=1")
-        if not self.valid:
+        if not valid:
             log.warning("too few inputs to hold any out for validation; the last weights are kept")

@@ -1,56 +1,48 @@
 """Loss and decoded score on the validation split, and the choices that follow from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 
-from d2tjax.config.schema import Config, Train
+from d2tjax.config.schema import Train
 from d2tjax.data.batching import Batches
 from d2tjax.data.features import Encoded
-from d2tjax.metrics import Scorer
-from d2tjax.objectives.likelihood import Objective
+from d2tjax.objectives.terms import Objective
 from d2tjax.runtime.devices import Devices, Program
-from d2tjax.runtime.generation import Generator
 from d2tjax.seams import Params
 
 Validation = dict[str, Any]
 """`step`, `loss` (nats per token) and the score that `train.select` names."""
 
 _BUCKETS = 2
+_LIKELIHOOD_TERMS = ("nll", "count", "delete")
 
 
 class Validator:
     def __init__(
         self,
-        examples: Sequence[Encoded],
         objective: Objective,
-        generator: Generator,
-        scorer: Scorer | None,
-        config: Config,
-        train: Train,
+        examples: Sequence[Encoded],
+        config: Train,
         devices: Devices,
+        judge: Callable[[Params], float] | None,
     ) -> None:
-        self._examples, self._generator, self._scorer = examples, generator, scorer
-        self._config, self._select = config, train.select
-        batching = train.model_copy(update={"buckets": _BUCKETS})
+        """`judge` gives the score that `config.select` names, unless that is the loss."""
+        self._judge, self._select = judge, config.select
+        batching = config.model_copy(update={"buckets": _BUCKETS})
         self._batches = Batches(examples, batching, 0, devices.count, devices.length_multiple)
         self._sums = Program(
             devices, devices.sum_rows(lambda params, batch: objective(params, batch, None)[1])
         )
 
-    @property
-    def compile_seconds(self) -> float:
-        return self._sums.compile_seconds + self._generator.compile_seconds
-
     def __call__(self, step: int, params: Params) -> Validation:
         batches = [self._batches.at(index) for index in range(self._batches.steps_per_epoch)]
         sums = jax.device_get([self._sums(params, batch) for batch in batches])
-        nll, tokens = (sum(float(each[name]) for each in sums) for name in ("nll", "tokens"))
-        result = {"step": step, "loss": nll / tokens}
-        if self._scorer is not None:
-            found = self._generator(params, self._examples, self._config.decode, self._config.seed)
-            result[self._select] = self._scorer([best.text for best, *_ in found])[self._select]
+        nats = sum(float(each.get(name, 0)) for each in sums for name in _LIKELIHOOD_TERMS)
+        result = {"step": step, "loss": nats / sum(float(each["tokens"]) for each in sums)}
+        if self._judge is not None:
+            result[self._select] = self._judge(params)
         return result
 
 

@@ -1,11 +1,12 @@
 """Start from weights that another run or an earlier stage trained."""
 
+import jax
 import numpy as np
 from flax import traverse_util
 
 from d2tjax.errors import D2TError
 from d2tjax.messages import log
-from d2tjax.models.seq2seq import FIELD_AXES, WORD_AXES
+from d2tjax.models.base import COUNT_AXES, FIELD_AXES, WORD_AXES
 from d2tjax.seams import Params
 
 
@@ -17,6 +18,9 @@ def adopt(fresh: Params, trained: Params, words: int, fields: int, origin: str) 
     new, old = (traverse_util.flatten_dict(tree, sep="/") for tree in (fresh, trained))
     known = {name: (axis, words) for name, axis in WORD_AXES.items()}
     known |= {name: (axis, fields) for name, axis in FIELD_AXES.items()}
+    known |= {
+        name: (axis, old[name].shape[axis]) for name, axis in COUNT_AXES.items() if name in old
+    }
     merged = {name: np.array(value) for name, value in new.items()}
     for name in sorted(new.keys() & old.keys()):
         part: tuple[slice, ...] = ()
@@ -37,3 +41,12 @@ def adopt(fresh: Params, trained: Params, words: int, fields: int, origin: str) 
             f"{len(untrained)} weights are not in {origin} and start afresh, such as {untrained[0]}"
         )
     return traverse_util.unflatten_dict(merged, sep="/")
+
+
+def borrow(fresh: Params, trained: Params) -> Params:
+    """`fresh`, with those weights of a different model that have the same name and shape."""
+    new, old = (traverse_util.flatten_dict(tree) for tree in (fresh, trained))
+    fitting = {
+        name: old[name] for name in new.keys() & old.keys() if old[name].shape == new[name].shape
+    }
+    return traverse_util.unflatten_dict(new | jax.device_get(fitting))

@@ -24,6 +24,7 @@ def test_recipes_lists_and_resolves():
     assert {(each["name"], each["data"]) for each in listed} == {
         ("pointer-generator", "e2e"),
         ("seq2seq", "e2e"),
+        ("levenshtein", "e2e"),
         ("transformer", "e2e"),
     }
     assert "embedding: 512" in command("recipes", "transformer", "size=paper").stdout

@@ -6,6 +6,7 @@ import pytest
 from d2tjax.config.schema import Train
 from d2tjax.data.batch import END
 from d2tjax.data.batching import Batches, choose_buckets
+from d2tjax.data.example import Source
 from d2tjax.data.features import Encoded
 from tests.helpers import assert_trees_equal
 
@@ -18,7 +19,7 @@ def examples(count=400):
         targets = [
             [10 + text] * random.randint(1, 40) + [END] for text in range(random.randint(1, 4))
         ]
-        made.append(Encoded(None, "", [], ids, ids, ids, targets))
+        made.append(Encoded(Source(()), "", [], ids, ids, ids, targets))
     return made
 
 
@@ -56,3 +57,19 @@ def test_buckets_follow_the_lengths():
     lengths = np.array([[3, 5]] * 50 + [[20, 4]] * 50 + [[21, 60]])
     buckets, bucket_of = choose_buckets(lengths, 3)
     assert (buckets[bucket_of] == lengths).all()
+
+
+def test_each_epoch_adds_a_new_draw_of_the_extras():
+    def example(word, draft=""):
+        start = [word] * len(draft)
+        return Encoded(Source((), draft=draft), "", [], [4], [0], [0], [[word, 3]], start)
+
+    own, extras = [example(w) for w in range(10, 30)], [example(w, "abc") for w in range(50, 90)]
+    batches = Batches(own, Train(batch_size=10), 0, extras=extras, extras_per_pair=0.5)
+    assert (batches.steps_per_epoch, batches.tokens_per_step) == (3, 20)
+    epochs = [[batches.at(3 * epoch + step) for step in range(3)] for epoch in range(2)]
+    first, second = (sorted(w for batch in each for w in batch.target[:, 0]) for each in epochs)
+    assert first[:20] == second[:20] == list(range(10, 30))
+    assert first[20:] != second[20:]
+    for word, draft in zip(epochs[0][0].target[:, 0], epochs[0][0].draft.tolist(), strict=True):
+        assert draft == ([word] * 3 + [3] if word >= 50 else [0] * 4)

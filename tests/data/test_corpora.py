@@ -89,7 +89,9 @@ def server(tmp_path, monkeypatch):
 
 def test_downloads_are_checked(server):
     def fetch(name, checksum):
-        return find_raw_files(Corpus("toy", "", server, {"train": {name: checksum}}, E2E.read))
+        return find_raw_files(
+            Corpus("toy", "", server, {"train": {name: checksum}}, E2E.read, "e2e")
+        )
 
     with pytest.raises(D2TError, match=r"checksum is wrong.*rows.csv.*D2TJAX_CORPORA/toy"):
         fetch("rows.csv", "0" * 64)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from d2tjax.config.schema import Decode
 from d2tjax.data.batch import END
 from d2tjax.decoding.settings import NO_HYPOTHESIS, Knobs, Plan, Rows
-from d2tjax.decoding.top_k import top_k
 from d2tjax.runtime.generation import search
+from d2tjax.top_k import top_k
 from tests.helpers import VOCABULARY, random_batch, random_model
 
 

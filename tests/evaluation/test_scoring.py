@@ -1,4 +1,5 @@
 import csv
+import shutil
 
 import pytest
 from hypothesis import given
@@ -7,8 +8,9 @@ from hypothesis import strategies as st
 import d2tjax
 from d2tjax import D2TError
 from d2tjax.data import synthetic
-from d2tjax.evaluation.outputs import escape, unescape
-from d2tjax.evaluation.score_file import score_file
+from d2tjax.evaluation.outputs import escape, read_outputs, unescape
+from d2tjax.evaluation.score_file import read_references, score_file
+from d2tjax.metrics import Scorer
 from tests.helpers import corpus_folder
 
 ONE, TWO = "A is a small pub.", "B is a large inn."
@@ -60,16 +62,70 @@ def test_escaping_is_reversible_and_on_one_line(text):
     assert unescape(escape(text)) == text
 
 
-def test_bleu_is_the_challenges_for_every_published_system():
+def published(name, delimiter):
     corpus_folder("e2e")
     folder = corpus_folder("e2e_outputs")
-    with (folder / "official_scores.tsv").open() as file:
-        published = {
-            row["file"]: 100 * float(row["BLEU"]) for row in csv.DictReader(file, delimiter="\t")
-        }
-    assert len(published) == 21
-    ours = {name: score_file(folder / name, "e2e", metrics="bleu")["bleu"] for name in published}
-    assert ours == pytest.approx(published, abs=0.0051)
+    with (folder / name).open() as file:
+        rows = list(csv.DictReader(file, delimiter=delimiter))
+    assert len(rows) == 21
+    return {folder / next(iter(row.values())): row for row in rows}
+
+
+def e2e_scores(files, metrics):
+    examples, convention = read_references("e2e", None, None)
+    scorer = Scorer.of(examples, metrics, convention)
+    return {file: scorer(read_outputs(file, examples)) for file in files}
+
+
+def test_scores_are_the_challenges_for_every_published_system_with_no_java_or_perl(monkeypatch):
+    """github.com/tuetschek/e2e-metrics/issues/3, github.com/GEM-benchmark/GEM-metrics/issues/27"""
+    monkeypatch.setenv("PATH", "")
+    official = published("official_scores.tsv", "\t")
+    for file, ours in e2e_scores(official, None).items():
+        theirs = official[file]
+        assert ours["inputs"] == 630
+        assert (f"{ours['bleu'] / 100:.4f}", f"{ours['nist']:.4f}") == (
+            theirs["BLEU"],
+            theirs["NIST"],
+        )
+        assert ours["rouge_l"] == pytest.approx(100 * float(theirs["ROUGE_L"]), abs=0.05)
+        assert ours["cider"] == pytest.approx(float(theirs["CIDEr"]), abs=0.005)
+    with pytest.raises(D2TError, match="meteor needs Java"):
+        e2e_scores([], "meteor")
+
+
+@pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
+def test_meteor_is_the_challenges():
+    """github.com/huggingface/evaluate/issues/115"""
+    official = published("official_scores.tsv", "\t")
+    for file, ours in e2e_scores(list(official)[:2], "meteor").items():
+        assert ours["meteor"] == pytest.approx(100 * float(official[file]["METEOR"]), abs=0.05)
+        assert "meteor:1.5" in ours["signatures"]["meteor"]
+
+
+def test_slot_errors_are_close_to_the_reference_scripts():
+    theirs = published("slot_errors_computed.csv", ",")
+    gaps = {
+        file.stem: abs(ours["ser"] - 100 * float(theirs[file]["semerr"]))
+        for file, ours in e2e_scores(theirs, "ser").items()
+    }
+    assert sum(gaps.values()) / len(gaps) <= 0.5
+    assert max(gaps["tgen"], gaps["slug"], gaps["tuda"]) <= 0.3
+
+
+def test_totto_is_scored_as_its_own_script_does():
+    folder = corpus_folder("totto")
+    for references in ("totto", folder / "dev_sample.jsonl"):
+        result = score_file(folder / "output_sample.txt", references)
+        assert round(result["bleu"], 1) == 45.5
+        parent = [round(result[f"parent{part}"], 2) for part in ("_precision", "_recall", "")]
+        assert parent == [76.11, 43.83, 53.34]
+
+
+def test_samples_need_not_match_the_references_in_number(tmp_path, cafes):
+    (tmp_path / "samples.txt").write_text("a b a b a\nc d\n")
+    result = score_file(tmp_path / "samples.txt", cafes, metrics="distinct_1,repetition_2")
+    assert (result["distinct_1"], result["repetition_2"]) == pytest.approx((400 / 7, 25))
 
 
 def test_evaluate_equals_generate_then_score(trained, tmp_path):
@@ -88,3 +144,8 @@ def test_evaluate_names_the_split_that_it_used_or_lacks(trained, tmp_path):
     synthetic.write(tmp_path / "other.csv", 100, seed=5)
     with pytest.raises(D2TError, match="has changed since training"):
         d2tjax.evaluate(trained, "dev", {"data.source": str(tmp_path / "other.csv")})
+
+
+def test_a_file_in_the_place_of_e2es_split_is_not_held_to_its_values(tmp_path):
+    (tmp_path / "own.csv").write_text("food,text\nThai,It is Thai.\n")
+    assert read_references("e2e", "test", {"data.test": str(tmp_path / "own.csv")})[1] == "plain"

@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 import sacrebleu
 
 from d2tjax import D2TError, score
+from d2tjax.data import synthetic
+from d2tjax.metrics import METRICS
 
 OUTPUTS = ["Aroma is a cheap pub near the river.", "Zizzi serves Thai food."]
 REFERENCES = [
@@ -21,16 +24,49 @@ def test_bleu_equals_the_official_scorer_with_uneven_references():
     )
 
 
+def test_the_challenges_other_scores_equal_the_official_scorer():
+    """github.com/Maluuba/nlg-eval/issues/107"""
+    result = score(OUTPUTS, REFERENCES, metrics="nist,rouge_l,cider")
+    found = result["nist"], result["rouge_l"], result["cider"]
+    assert found == pytest.approx((4.268467, 81.8936, 3.662597), abs=1e-4)
+
+
+def test_every_score_names_its_tokeniser_and_takes_empty_outputs():
+    """github.com/huggingface/evaluate/issues/115"""
+    names = [name for name in METRICS if name not in ("meteor", "ser")]
+    result = score(["", ""], REFERENCES, [{"name": "Aroma"}, {"name": "Zizzi"}], metrics=names)
+    assert {name: result[name] for name in names} == dict.fromkeys(names, 0)
+    assert all("tok:" in result["signatures"][name] for name in names)
+
+
+def test_intervals_and_the_paired_test_equal_a_plain_bootstrap():
+    rows = synthetic.rows(40)
+    references = [row["text"] for row in rows]
+    better = [text.replace("Thai", "hot") for text in references]
+    worse = [text.replace(" a ", " one ") for text in better]
+    result = score(better, references, metrics="bleu", intervals=True, against=worse)
+    random, plain = np.random.RandomState(1), []
+    for drawn in random.randint(40, size=(200, 40)):
+        texts = [[each[at] for at in drawn] for each in (better, references)]
+        plain.append(score(*texts, metrics="bleu")["bleu"])
+    assert result["intervals"]["bleu"] == pytest.approx(np.percentile(plain, [2.5, 97.5]), abs=0.7)
+    test = result["against"]["bleu"]
+    assert test["p"] < 0.01 < test["interval"][0] < test["difference"] < test["interval"][1]
+    assert score(better, references, against=better)["against"]["bleu"]["p"] == 1
+
+
 def test_chrf_equals_sacrebleu():
     references = ["Aroma is a pub.", REFERENCES[1]]
     result = score(OUTPUTS, references, metrics="chrf")
-    assert result["chrf"] == sacrebleu.corpus_chrf(OUTPUTS, [references]).score
+    assert result["chrf"] == pytest.approx(sacrebleu.corpus_chrf(OUTPUTS, [references]).score)
     assert list(result["signatures"]) == ["chrf"]
 
 
 def test_chinese_is_scored_by_character():
     result = score(["北京烤鸭很好吃"], ["北京烤鸭很好"])
     assert 50 < result["bleu"] < 100
+    by_character = score(["北京烤鸭很好吃"], ["北京烤鸭很好"], metrics="rouge_1,rouge_l")
+    assert by_character["rouge_1"] == by_character["rouge_l"] == pytest.approx(100 * 12 / 13)
     assert "tok:zh" in result["signatures"]["bleu"]
 
 
@@ -44,6 +80,7 @@ def test_an_empty_output_is_scored():
         (OUTPUTS[:1], REFERENCES, None, "1 outputs for 2 inputs"),
         (OUTPUTS, [["x"], []], None, "input 2 has no reference"),
         (OUTPUTS, REFERENCES, "blue", "did you mean bleu"),
+        (OUTPUTS, REFERENCES, "parent", "pass them as sources"),
         ([], [], None, "no references"),
     ],
 )

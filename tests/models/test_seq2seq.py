@@ -17,7 +17,7 @@ def teacher_forced(model, params, source, target):
 @pytest.mark.parametrize("name", MODELS)
 def test_stepwise_decoding_equals_teacher_forcing(name):
     model, params = random_model(name)
-    source, target, _ = random_batch()
+    source, target, *_ = random_batch()
 
     @jax.jit
     def stepwise(params, source, previous):
@@ -40,7 +40,7 @@ def test_stepwise_decoding_equals_teacher_forcing(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_padding_changes_nothing(name):
     model, params = random_model(name)
-    source, target, _ = random_batch()
+    source, target, *_ = random_batch()
     wider = jax.tree.map(lambda leaf: np.pad(leaf, ((0, 0), (0, 3))), source)
     narrow = teacher_forced(model, params, source, target)
     wide = teacher_forced(model, params, wider, target)
@@ -49,7 +49,7 @@ def test_padding_changes_nothing(name):
 
 def test_table_features_reach_the_output():
     model, params = random_model("gru")
-    source, target, _ = random_batch()
+    source, target, *_ = random_batch()
     plain = teacher_forced(model, params, source, target)[..., :VOCABULARY]
     for changed in ({"fields": (source.fields + 1) % 3}, {"positions": source.positions + 1}):
         other = teacher_forced(model, params, source._replace(**changed), target)

@@ -5,7 +5,8 @@ import optax
 import pytest
 
 from d2tjax.config.schema import Loss
-from d2tjax.objectives.likelihood import Likelihood, coverage_term, hide_words
+from d2tjax.objectives.likelihood import Likelihood, coverage_term
+from d2tjax.objectives.words import hide_words
 from tests.helpers import VOCABULARY, random_batch, random_model
 
 ALL_TERMS = Loss(label_smoothing=0.1, coverage=0.5, hide_rate=0.3)
@@ -30,7 +31,7 @@ def test_coverage_term_counts_repeated_attention():
 
 
 def test_hidden_words_can_still_be_copied():
-    source, target, _ = random_batch(rows=64)
+    source, target, *_ = random_batch(rows=64)
     seeds = jnp.arange(64, dtype=jnp.uint32)
     hidden, new_target = jax.jit(hide_words, static_argnums=(2, 4))(
         source, target, 0.5, seeds, VOCABULARY

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -55,8 +56,9 @@ def test_every_decoding_option_changes_the_result_or_is_refused(trained):
         "top_p": (wild, 0.1),
         "seed": (wild, 7),
     }
-    # These two change only the speed, as other tests show.
-    assert set(Decode.model_fields) - set(cases) == {"batch_size", "early_stop"}
+    # Two change only the speed, as other tests show, and the others are an edit model's.
+    untested = {"batch_size", "early_stop", "rounds", "insert_bonus", "gap_sizes"}
+    assert set(Decode.model_fields) - set(cases) == untested
     for key, (base, value) in cases.items():
         before, after = (
             trained.generate_all(rows, {"decode": d}) for d in (base, base | {key: value})
@@ -120,3 +122,11 @@ def test_a_damaged_or_newer_folder_is_named(trained, tmp_path):
     (folder / "run.json").write_text(json.dumps(manifest | {"format": 99}))
     with pytest.raises(D2TError, match="format version 99"):
         d2tjax.load(folder)
+
+
+def test_a_run_of_format_version_1_opens():
+    """Saved by version 0.1.0, with the text and the score that it gave."""
+    run = d2tjax.load(Path(__file__).parent / "format_1", {"devices": 1})
+    (best,) = run.generate_all([ROW])[0].candidates
+    assert best.text == "Aroma is a pub that serves Thai food. Meals are cheap."
+    assert best.score == pytest.approx(-0.08909, abs=1e-4)

@@ -14,7 +14,7 @@ from d2tjax.config.schema import Train
 from d2tjax.data import synthetic
 from d2tjax.runtime.optimiser import learning_rate
 from d2tjax.runtime.validation import has_stalled, ranked
-from tests.helpers import TINY, assert_trees_close, assert_trees_equal, words
+from tests.helpers import TINY, assert_same_training, assert_trees_close, words
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_a_killed_run_resumes_to_the_parameters_of_an_unbroken_one(train, cafes,
 
     resumed, unbroken = train("killed", settings), train("unbroken", settings)
     assert "resuming from step" in capsys.readouterr().err
-    assert_trees_equal(resumed.params, unbroken.params)
+    assert_same_training(resumed.params, unbroken.params)
     losses = [[(e["step"], e["loss"]) for e in events(run, "train")] for run in (resumed, unbroken)]
     assert losses[0] == losses[1]
     assert list((tmp_path / "killed" / "tensorboard" / "main").glob("events.*"))
@@ -59,7 +59,7 @@ def test_more_steps_continue_a_finished_run(train, tmp_path):
     often = {"train.validate_every": 4, "train.average": 2}
     train("longer", often | {"train.steps": 7})
     longer = train("longer", often | {"train.log_every": 3, "decode.beam_size": 2})
-    assert_trees_equal(longer.params, train("unbroken", often).params)
+    assert_same_training(longer.params, train("unbroken", often).params)
     before = files(tmp_path / "unbroken")
     train("unbroken", often)
     assert files(tmp_path / "unbroken") == before
@@ -119,7 +119,7 @@ def test_training_stops_early_and_keeps_the_best_weights(train, tmp_path):
     result = run.folder.stage("main").read_result()
     best = min(events(run, "valid"), key=lambda event: event["loss"])["step"]
     assert (result["stalled"], result["chosen"], result["steps"]) == (True, [best], best + 20)
-    assert_trees_equal(run.params, train("best", settings | {"train.steps": best}).params)
+    assert_same_training(run.params, train("best", settings | {"train.steps": best}).params)
 
 
 def test_a_decoded_score_can_choose_the_checkpoint(train):

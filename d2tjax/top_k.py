@@ -26,3 +26,9 @@ def top_k(scores: Float[Array, "B N"], k: int) -> tuple[Float[Array, "B k"], Int
         best_blocks, jax.lax.div(places, _BLOCK), 1, mode="promise_in_bounds"
     )
     return values, block * _BLOCK + jax.lax.rem(places, _BLOCK)
+
+
+def argmax(scores: Float[Array, "... N"]) -> Int[Array, "..."]:
+    """`jnp.argmax` as two plain reductions, which a CPU vectorises."""
+    places = jnp.arange(scores.shape[-1])
+    return jnp.where(scores == scores.max(-1, keepdims=True), places, len(places) - 1).min(-1)

@@ -1,0 +1,47 @@
+"""Time a run's training step on its own references. Nothing that it learns is kept."""
+
+import statistics
+from typing import Any
+
+import jax
+
+from d2tjax.config.resolve import merge, stages_of, validate
+from d2tjax.config.schema import GENERATOR, Stage
+from d2tjax.data.datasets import Dataset
+from d2tjax.evaluation import stopwatch
+from d2tjax.runtime.curriculum import Curriculum
+from d2tjax.runtime.run import Run
+from d2tjax.runtime.step import Update, first_state, training_step
+from d2tjax.runtime.training import batches_of, objective_of
+
+_STEPS = 20
+
+
+def time_training(run: Run, batch_size: object, seconds: float) -> dict[str, Any]:
+    config, devices = run.config, run.devices
+    stage = [each for each in stages_of(config) if each.component == GENERATOR][-1]
+    if batch_size is not None:
+        changes = {"train.batch_size": batch_size, "train.batch_tokens": None}
+        stage = validate(Stage, merge(stage.model_dump(), changes))
+    train = stage.train
+    lessons = Curriculum(Dataset(config.data), run.features, config).lessons(stage, None)
+    batches = batches_of(lessons, train, config.seed, devices)
+    objective = objective_of(run.model, stage, devices)
+    update = Update.of(objective, train, batches.steps_per_epoch, batches.tokens_per_step)
+    program = training_step(update, devices, devices.for_training(train))
+    state = devices.replicate(first_state(update, jax.device_get(run.params), config.seed))
+
+    def step(number: int) -> float:
+        nonlocal state
+        state, sums = jax.block_until_ready(program(state, batches.at(number)))
+        return float(sums["tokens"])
+
+    tokens = statistics.fmean(map(step, range(_STEPS)))
+    times = stopwatch.time_calls(step, range(_STEPS), seconds)
+    size = (
+        {"train.batch_tokens": train.batch_tokens}
+        if train.batch_tokens
+        else {"train.batch_size": train.batch_size}
+    )
+    rate = {"tokens_per_second": tokens / statistics.fmean(times)}
+    return size | stopwatch.latencies(times) | rate | stopwatch.costs(program.programs, devices)

@@ -1,0 +1,110 @@
+"""The examples of a report: a record, its text, and how the model came to that text."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import regex
+
+from d2tjax.data.batching import Ragged, Sources
+from d2tjax.data.datasets import Dataset
+from d2tjax.data.example import Example, Record
+from d2tjax.data.features import Encoded
+from d2tjax.errors import D2TError
+from d2tjax.evaluation.evaluate import split_of
+from d2tjax.layers.output import Prediction
+from d2tjax.runtime.candidates import Edited, Span
+from d2tjax.runtime.run import Run
+from d2tjax.storage import PathLike
+
+_WORDS = regex.compile(r"(\p{Han}|[\w--\p{Han}]+)", regex.V1)
+
+
+class HeatMap(NamedTuple):
+    source: list[str]
+    rows: list[tuple[str, list[float], float | None]]
+    """Each word of the text, its attention, and for a model that copies, the chance of copying."""
+
+
+class Shown(NamedTuple):
+    records: tuple[Record, ...]
+    words: list[tuple[str, bool]]
+    """The pieces of the text, and whether the record has each."""
+    reference: str | None
+    rounds: list[list[Span]]
+    heat_map: HeatMap | None
+
+
+def shown_examples(run: Run, count: int, rows: PathLike | None) -> list[Shown]:
+    if count < 1:
+        return []
+    examples = _validation(run) if rows is None else run.read(rows, run.config)
+    examples = examples[:: max(1, len(examples) // count)][:count]
+    edits = run.model.config.edits
+    found = [each.candidates[0] for each in run.decode(examples, run.config, trace=edits)]
+    texts = [each.text for each in found]
+    maps = [None] * len(found) if edits or not found else _heat_maps(run, examples, texts)
+    return [
+        Shown(
+            example.source.records,
+            _marked(best.text, example.source.records),
+            next(iter(example.references), None),
+            (best.trace or []) if isinstance(best, Edited) else [],
+            heat_map,
+        )
+        for example, best, heat_map in zip(examples, found, maps, strict=True)
+    ]
+
+
+def _validation(run: Run) -> list[Example]:
+    try:
+        dataset = Dataset(run.config.data, prepare=False)
+        return split_of(run.folder, dataset, "valid" if dataset.split("valid") else "train")[1]
+    except D2TError as error:
+        raise D2TError(f"{error}; for a report, add --input FILE or --examples 0") from error
+
+
+def _marked(text: str, records: tuple[Record, ...]) -> list[tuple[str, bool]]:
+    given = {word.casefold() for _, value in records for word in _WORDS.findall(value)}
+    return [(piece, piece.casefold() in given) for piece in _WORDS.split(text) if piece]
+
+
+def _heat_maps(run: Run, examples: list[Example], texts: list[str]) -> list[HeatMap]:
+    """The model reads its own texts again, which gives the attention that wrote them."""
+    rows = run.encode(
+        [e._replace(references=(t,)) for e, t in zip(examples, texts, strict=True)], run.config
+    )
+    sources, targets = Sources(rows), Ragged([row.targets[0] for row in rows])
+    batch = np.arange(len(rows)), len(rows)
+    arrays = (
+        sources.batch(*batch, sources.lengths.max()),
+        targets.pad(*batch, targets.lengths.max()),
+    )
+    prediction = jax.jit(run.model.apply)({"params": run.params}, *arrays, None)
+    assert isinstance(prediction, Prediction)
+    gates = (
+        None if prediction.copy_logit is None else jax.nn.sigmoid(prediction.copy_logit).tolist()
+    )
+    return [
+        HeatMap(
+            _source_labels(run, row),
+            [
+                (
+                    run.features.decode([word], row),
+                    weights[at][: len(row.ids)],
+                    gates[number][at] if gates else None,
+                )
+                for at, word in enumerate(row.targets[0][:-1])
+            ],
+        )
+        for number, (row, weights) in enumerate(
+            zip(rows, prediction.attention.tolist(), strict=True)
+        )
+    ]
+
+
+def _source_labels(run: Run, row: Encoded) -> list[str]:
+    return [
+        run.features.decode([word], row) if position else f"{run.features.fields[field]}:"
+        for word, field, position in zip(row.ids, row.fields, row.positions, strict=True)
+    ]

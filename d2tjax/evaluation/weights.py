@@ -1,0 +1,42 @@
+"""The weights that a run holds: its best, and those of the checkpoints that it kept."""
+
+import hashlib
+from collections.abc import Iterable
+
+import jax
+
+from d2tjax.errors import D2TError
+from d2tjax.runtime.run import Run
+from d2tjax.seams import Params
+
+BEST = "best"
+Checkpoint = int | str
+"""A step, or `BEST`."""
+
+
+def checkpoints_named(run: Run, names: Iterable[object]) -> list[Checkpoint]:
+    """`all` stands for every step that the run has kept."""
+    steps = run.stage_folder.checkpoint_steps()
+    known: dict[str, list[Checkpoint]] = {BEST: [BEST], **{str(step): [step] for step in steps}}
+    known |= {"all": [*steps]} if steps else {}
+    found = []
+    for name in map(str, names):
+        if name not in known:
+            raise D2TError(f"checkpoint={name}: {run.folder.path} has only {', '.join(known)}")
+        found += known[name]
+    return list(dict.fromkeys(found))
+
+
+def weights_at(run: Run, checkpoint: Checkpoint) -> Params:
+    if checkpoint == BEST:
+        return run.params
+    from d2tjax.runtime.checkpoints import read_params
+
+    return read_params(run.stage_folder.checkpoints / str(checkpoint), run.params)
+
+
+def weights_digest(params: Params) -> str:
+    content = hashlib.sha256()
+    for leaf in jax.device_get(jax.tree.leaves(params)):
+        content.update(leaf.tobytes())
+    return content.hexdigest()[:16]

@@ -1,0 +1,131 @@
+"""N-gram counts of many texts as flat arrays, which every overlap metric reads.
+
+An n-gram is known by a 64-bit hash. Among ten million, two collide with a chance of 3 in a million.
+"""
+
+import functools
+import hashlib
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from jaxtyping import Float, Int, Shaped, UInt64
+
+Tokens: TypeAlias = Sequence[str]
+"""The words of a text, or a string, whose tokens are its characters."""
+Indices: TypeAlias = Int[np.ndarray, " _"]
+Values: TypeAlias = Float[np.ndarray, " _"]
+
+
+def _mix(x: UInt64[np.ndarray, " N"]) -> UInt64[np.ndarray, " N"]:
+    x = (x + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return x ^ (x >> np.uint64(32))
+
+
+def _word_hash(word: str) -> int:
+    return int.from_bytes(
+        hashlib.blake2b(word.encode(errors="surrogatepass"), digest_size=8).digest()
+    )
+
+
+def starts_of_runs(*columns: Shaped[np.ndarray, " N"]) -> np.ndarray:
+    """True where any of the columns differs from the row before."""
+    is_new = np.ones(len(columns[0]), bool)
+    is_new[1:] = functools.reduce(np.logical_or, (each[1:] != each[:-1] for each in columns))
+    return is_new
+
+
+class Counts(NamedTuple):
+    """An entry is an n-gram in a text. A slot is an n-gram in a group of texts."""
+
+    text: Indices
+    times: Indices
+    position: Indices
+    """Of one of the entry's occurrences, among the tokens of all texts."""
+    slot: Indices
+    keys: UInt64[np.ndarray, " slots"]
+    """In rising order."""
+    first: Indices
+    """For each slot, its first entry."""
+
+    @property
+    def most(self) -> Indices:
+        """For each slot, the highest count in any one text."""
+        return np.maximum.reduceat(self.times, self.first)
+
+    def seen_in(self, other: "Counts") -> Indices:
+        """For each entry, the most that a text of the same group in `other` has of its n-gram."""
+        most = np.zeros(len(self.keys), int)
+        here, there = intersect(self.keys, other.keys)
+        most[here] = other.most[there]
+        return most[self.slot]
+
+
+def intersect(first: np.ndarray, second: np.ndarray) -> tuple[Indices, Indices]:
+    """Where the common values stand in each of two sorted arrays without repeats."""
+    if len(first) > len(second):
+        return intersect(second, first)[::-1]
+    places = np.searchsorted(second, first).clip(max=len(second) - 1)
+    here = np.flatnonzero(second[places] == first)
+    return here, places[here]
+
+
+class Ngrams:
+    """Texts in groups, such as the references of each input. An order is counted on demand."""
+
+    def __init__(self, texts: Sequence[Tokens], groups: Indices) -> None:
+        self.texts, self.groups = texts, groups
+        self.lengths = np.fromiter(map(len, texts), int, len(texts))
+        self.text_at = np.repeat(np.arange(len(texts)), self.lengths)
+        self._left = np.repeat(np.cumsum(self.lengths), self.lengths) - np.arange(len(self.text_at))
+        if isinstance(texts[0], str):
+            joined = "".join(map(str, texts)).encode("utf-32-le", "surrogatepass")
+            tokens = np.frombuffer(joined, np.uint32).astype(np.uint64)
+        else:
+            words = list(itertools.chain.from_iterable(texts))
+            hashes = {word: _word_hash(word) for word in set(words)}
+            tokens = np.fromiter(map(hashes.__getitem__, words), np.uint64, len(words))
+        self._hashes = [_mix(tokens)]
+        self.counts = functools.cache(self._count)
+
+    def hashes(self, order: int) -> UInt64[np.ndarray, " tokens"]:
+        """Of the n-gram that starts at each position, where there is one."""
+        while len(self._hashes) < order:
+            self._hashes.append(
+                _mix(_mix(self._hashes[-1]) + np.roll(self._hashes[0], -len(self._hashes)))
+            )
+        return self._hashes[order - 1]
+
+    def totals(self, order: int) -> Indices:
+        """The n-grams of each text."""
+        return np.maximum(self.lengths - order + 1, 0)
+
+    def sum_by_text(self, order: int, values: Shaped[np.ndarray, " entries"]) -> Values:
+        return np.bincount(self.counts(order).text, values, len(self.texts))
+
+    def shared(self, order: int, other: "Ngrams") -> Indices:
+        """For each entry, its count clipped by the most that a text of the group in `other` has."""
+        own = self.counts(order)
+        return np.minimum(own.times, own.seen_in(other.counts(order)))
+
+    def _count(self, order: int) -> Counts:
+        positions = np.flatnonzero(self._left >= order)
+        texts = self.text_at[positions]
+        keys = self.hashes(order)[positions] + _mix(_mix(self.groups.astype(np.uint64)))[texts]
+        # Two quick sorts take less time than one stable one.
+        by_key = np.argsort(keys)
+        keys = keys[by_key]
+        is_new = starts_of_runs(keys)
+        ranked = np.sort((np.cumsum(is_new) - 1) << 32 | positions[by_key])
+        slots, positions = ranked >> 32, ranked & 0xFFFFFFFF
+        texts = self.text_at[positions]
+        entries = np.flatnonzero(starts_of_runs(slots, texts))
+        return Counts(
+            texts[entries],
+            np.diff(entries, append=len(slots)),
+            positions[entries],
+            slots[entries],
+            keys[is_new],
+            np.flatnonzero(is_new[entries]),
+        )

@@ -1,0 +1,17 @@
+"""The model that settings and a vocabulary call for."""
+
+from d2tjax.config import schema
+from d2tjax.data.batching import round_up
+from d2tjax.data.features import Features
+from d2tjax.models.levenshtein import Levenshtein
+from d2tjax.models.seq2seq import Seq2Seq
+
+AnyModel = Seq2Seq | Levenshtein
+_COUNT_MULTIPLE = 16
+
+
+def build_model(config: schema.Model, features: Features) -> AnyModel:
+    sizes = config, features.vocabulary_size, len(features.fields)
+    if config.edits:
+        return Levenshtein(*sizes, round_up(features.longest_target + 1, _COUNT_MULTIPLE) - 1)
+    return Seq2Seq(*sizes)

@@ -1,0 +1,69 @@
+"""The examples that each stage learns from: references, a teacher's texts, and drafts."""
+
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from d2tjax.config.schema import Config, Stage
+from d2tjax.data.datasets import Dataset
+from d2tjax.data.example import Example, Source, group_by_input
+from d2tjax.data.features import Encoded, Features
+from d2tjax.data.updates import make_updates
+from d2tjax.messages import log
+from d2tjax.runtime.teacher import Teacher
+
+_SPLITS = ("train", "valid")
+
+
+class Lessons(NamedTuple):
+    train: Sequence[Encoded]
+    valid: Sequence[Encoded]
+    updates: Sequence[Encoded] = ()
+    """Made-up revisions, of which each epoch draws some."""
+
+
+class Curriculum:
+    def __init__(self, dataset: Dataset, features: Features, config: Config) -> None:
+        self._features, self._config = features, config
+        self._given = {split: dataset.split(split) for split in _SPLITS}
+        for examples in self._given.values():
+            features.warn_of_unseen_fields(examples)
+        self.train, self.valid = (
+            [features.encode(example, config.data) for example in examples]
+            for examples in self._given.values()
+        )
+        """As the user gave them."""
+
+    def lessons(self, stage: Stage, teacher: Teacher | None) -> Lessons:
+        """Every record is learned from nothing. An edit model also revises drafts.
+
+        A text that has a draft keeps its reference, since a teacher never sees the draft.
+        """
+        data = self._config.data
+        if not (teacher or stage.model.edits or data.draft or data.required):
+            return Lessons(self.train, self.valid)
+        bare = {split: _without_starts(examples) for split, examples in self._given.items()}
+        taught = teacher.relabel(bare) if teacher else bare
+        train, valid = map(self._encode, taught.values())
+        if not stage.model.edits:
+            return Lessons(train, valid)
+
+        train_drafts, valid_drafts = (
+            [each for each in encoded if each.source.draft] for encoded in (self.train, self.valid)
+        )
+        updates = []
+        if stage.train.updates and not train_drafts:
+            updates = make_updates(
+                taught["train"], bare["train"], self._features, self._config.seed
+            )
+        log.info(f"{stage.name}: {len(train_drafts):,} drafts given, and {len(updates):,} made")
+        return Lessons(train + train_drafts, valid + valid_drafts, self._encode(updates))
+
+    def _encode(self, examples: Sequence[Example]) -> list[Encoded]:
+        """These texts are not the user's, so their length is no fault of the data."""
+        limits = self._config.data.model_copy(update={"max_target_tokens": sys.maxsize})
+        return [self._features.encode(example, limits) for example in examples]
+
+
+def _without_starts(examples: Sequence[Example]) -> list[Example]:
+    return group_by_input(each._replace(source=Source(each.source.records)) for each in examples)

@@ -1,0 +1,71 @@
+"""The host's side of beam search and sampling: what a compiled call is given, and its texts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from d2tjax.config.schema import Decode
+from d2tjax.data.batch import END, SourceBatch
+from d2tjax.data.example import digest
+from d2tjax.data.features import Encoded, Features
+from d2tjax.decoding import pool
+from d2tjax.decoding.beam import BeamSearch
+from d2tjax.decoding.sampling import Sampling
+from d2tjax.decoding.settings import NO_HYPOTHESIS, Hypotheses, Knobs, Plan, Rows
+from d2tjax.errors import D2TError
+from d2tjax.models.seq2seq import Seq2Seq
+from d2tjax.runtime.candidates import Candidate
+from d2tjax.runtime.devices import Devices
+from d2tjax.runtime.scheduling import Call, Schedule, schedule
+from d2tjax.seams import Params, Read
+
+
+def search(
+    model: Seq2Seq, plan: Plan, shared: tuple[Params, Knobs], batch: tuple[SourceBatch | Read, Rows]
+) -> Hypotheses:
+    """Encode and search. It is pure, so it runs under `jit`, `shard_map` and `pmap` alike."""
+    (params, knobs), (source, rows) = shared, batch
+    kind = Sampling if plan.sample else BeamSearch
+    return pool.run(kind(plan, knobs), model.stepper(params), source, rows, plan)
+
+
+class Stepwise:
+    function = staticmethod(search)
+
+    def __init__(self, features: Features, config: Decode) -> None:
+        self._features, self._config = features, config
+        self.samples = config.samples if config.search == "sample" else 1
+
+    def knobs(self, seed: int) -> Knobs:
+        return Knobs.of(self._config, seed)
+
+    def plan(self, examples: Sequence[Encoded], devices: Devices) -> tuple[Plan, Schedule]:
+        plan = Plan.of(self._config, self._features.length_limit(self._config))
+        lengths = [len(example.ids) for example in examples]
+        dealt = schedule(lengths, self.samples, plan.hypotheses, self._config.batch_size, devices)
+        return plan._replace(places=dealt.places), dealt
+
+    def rows(self, members: list[Encoded], call: Call) -> Rows:
+        identity = np.zeros((call.rows, 2), np.uint32)
+        if self._config.search == "sample":
+            for row, (member, job) in enumerate(zip(members, call.jobs, strict=True)):
+                content = digest((member.source.records, member.source.placeholders))
+                identity[row] = int(content[:8], 16), job.sample
+        allowed = self._features.allowed(members, call.rows, self._config.allow_unknown)
+        return Rows(allowed, identity)
+
+    def candidates(
+        self, example: Encoded, tokens: np.ndarray, scores: np.ndarray
+    ) -> list[Candidate]:
+        """From one row of `Hypotheses`."""
+        candidates = []
+        for ids, score in zip(tokens.tolist(), scores.tolist(), strict=True):
+            if score > NO_HYPOTHESIS:
+                length = ids.index(END)
+                text = self._features.decode(ids[:length], example)
+                candidates.append(Candidate(text, score, length == len(ids) - 1, length))
+        if not candidates:
+            raise D2TError(
+                f"{example.place}: no text satisfies decode.min_length and decode.block_ngrams"
+            )
+        return candidates

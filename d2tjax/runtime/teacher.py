@@ -1,0 +1,48 @@
+"""Distillation: a teacher's texts take the place of the references."""
+
+import functools
+from collections.abc import Sequence
+
+from d2tjax.config.resolve import component_of
+from d2tjax.config.schema import TEACHER, Config
+from d2tjax.data.example import Example
+from d2tjax.messages import log
+from d2tjax.runtime.folder import RunFolder
+from d2tjax.runtime.run import Run, load
+
+
+class Teacher:
+    """The run that `teacher` names, or this run's own component. The folder keeps its texts."""
+
+    def __init__(self, config: Config, folder: RunFolder) -> None:
+        self._config, self._folder = config, folder
+        self._new_texts: dict[str, list[str]] | None = None
+
+    @functools.cached_property
+    def run(self) -> Run:
+        config = self._config
+        if config.teacher is None:
+            return Run(self._folder, component_of(config, TEACHER))
+        return load(config.teacher, {"devices": config.devices})
+
+    def relabel(self, splits: dict[str, list[Example]]) -> dict[str, list[Example]]:
+        """Each example with one text. Where the teacher has none, it is the first reference."""
+        texts = self._folder.read_teacher_texts()
+        if texts is None:
+            log.info(f"teacher: decoding {sum(map(len, splits.values())):,} inputs")
+            texts = self._new_texts = {name: self._decode(each) for name, each in splits.items()}
+        return {
+            name: [
+                example._replace(references=(text or example.references[0],))
+                for example, text in zip(examples, texts[name], strict=True)
+            ]
+            for name, examples in splits.items()
+        }
+
+    def save_texts(self) -> None:
+        if self._new_texts is not None:
+            self._folder.write_teacher_texts(self._new_texts)
+
+    def _decode(self, examples: Sequence[Example]) -> list[str]:
+        found = [each.candidates[0] for each in self.run.decode(examples, self.run.config)]
+        return ["" if best.at_limit else best.text for best in found]
