@@ -20,11 +20,12 @@ train:
   patience: null
 decode:
   search: edit
-  gap_sizes: 7
+  gap_sizes: 5
 stages:
   teacher:
     component: teacher
-    model: {decoder: {kind: transformer}}
+    # On E2E's validation split, a teacher that copies states fewer facts.
+    model: {decoder: {kind: transformer}, copying: false}
     train: {epochs: 3, min_steps: 1000, learning_rate: 0.002}
     # A narrower beam states more facts on E2E, but in texts too varied for the student to learn.
     decode: {beam_size: 5}

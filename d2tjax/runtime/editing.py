@@ -19,7 +19,7 @@ from d2tjax.runtime.scheduling import Call, Schedule, schedule
 from d2tjax.seams import Params, Read
 
 # A CPU pays for every position that it reads, and an accelerator for every branch that it takes.
-_CPU_PLAN = {"windows": (4, 16, 24, 32, 48, 128, 512), "holes": 16}
+_CPU_PLAN = {"windows": (4, 16, 24, 32, 40, 48, 128, 512), "holes": 16}
 _ACCELERATOR_PLAN = {"windows": (128, 512), "holes": 64}
 # On a CPU: the rows of one call, and the hypotheses of a beam that cost as much as one of them.
 _QUEUE_ROWS, _ROW_COST = 32, 10

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from d2tjax.config.resolve import component_of
 from d2tjax.config.schema import TEACHER, Config
-from d2tjax.data.example import Example
+from d2tjax.data.example import Example, without_references
 from d2tjax.messages import log
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.run import Run, load
@@ -44,5 +44,15 @@ class Teacher:
             self._folder.write_teacher_texts(self._new_texts)
 
     def _decode(self, examples: Sequence[Example]) -> list[str]:
-        found = [each.candidates[0] for each in self.run.decode(examples, self.run.config)]
-        return ["" if best.at_limit else best.text for best in found]
+        """No text where it does not finish one, or cannot say a word of the record."""
+        run, config = self.run, self.run.config
+        rows = run.encode(without_references(examples), config)
+        size = run.features.vocabulary_size
+        able = [
+            at for at, row in enumerate(rows) if run.model.config.copying or max(row.ids) < size
+        ]
+        found = run.generator(run.params, [rows[at] for at in able], config.decode, config.seed)
+        texts = {
+            at: best.text for at, (best, *_) in zip(able, found, strict=True) if not best.at_limit
+        }
+        return [texts.get(at, "") for at in range(len(rows))]

@@ -11,6 +11,7 @@ import d2tjax
 from d2tjax import D2TError
 from d2tjax.config.schema import Loss
 from d2tjax.data import synthetic
+from d2tjax.data.files import read_mappings
 from d2tjax.objectives.imitation import Imitation
 from d2tjax.runtime.teacher import Teacher
 from tests.helpers import (
@@ -169,6 +170,11 @@ def test_a_named_teacher_decodes_once_and_the_student_resumes_exactly(
     shutil.rmtree(teacher)
     monkeypatch.delattr(Teacher, "_decode")
     assert_same_training(train("resumed").params, unbroken.params)
+
+
+def test_a_reference_stays_where_the_teacher_cannot_say_a_word_of_the_record(editor):
+    examples = read_mappings([ROW, ROW | {"food": "Inuit"}], editor.config.data)
+    assert Teacher(editor.config, editor.folder)._decode(examples) == [TEXT, ""]
 
 
 def test_a_teacher_that_cannot_be_used_leaves_no_folder(cafes, tmp_path):
