@@ -12,6 +12,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 Entries = Sequence[Mapping[str, Any]]
 
+_SETTINGS = ("decode.", "devices")
 _STYLE: Any = {
     # Names are the user's text, not TeX, and the browser has the fonts for any script.
     "text.parse_math": False,
@@ -52,7 +53,11 @@ def quality_against_latency(rows: Entries) -> str | None:
         own = [row for row in rows if (row["run"], row["split"]) == group]
         axes.plot([row["p50_ms"] for row in own], [row["bleu"] for row in own], "o")
         for row in own:
-            label = f"{row['decode.search']}, batch {row['decode.batch_size']}"
+            label = ", ".join(
+                f"{key.removeprefix('decode.').replace('_', ' ')} {value}"
+                for key, value in row.items()
+                if any(other.get(key) != value for other in own) and key.startswith(_SETTINGS)
+            )
             axes.annotate(label, (row["p50_ms"], row["bleu"]), (5, 4), textcoords="offset points")
     axes.set(xlabel="Median latency of a batch (ms)", ylabel="BLEU", xscale="log")
     axes.margins(0.12, 0.25)
