@@ -167,6 +167,9 @@ def test_trying_other_sizes_finds_the_one_whose_words_are_surest():
             editor, jnp.array([[11], [8]]), starts_of([[], []]), PLAN, knobs(gap_sizes=sizes)
         )
         assert [len(words) for words, _ in results(found)] == expected
+    limits = knobs(gap_sizes=5, min_length=9, rounds=1)
+    found = refine(editor, jnp.array([[11], [8]]), starts_of([[], []]), PLAN, limits)
+    assert [len(words) for words, _ in results(found)] == [11, 10]
 
 
 def test_a_higher_bonus_never_inserts_less():
