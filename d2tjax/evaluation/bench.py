@@ -71,9 +71,10 @@ def bench(
                 if train
                 else _decoding(run, axes, inputs, seconds, not random_length)
             )
+            weights = weights_digest(run.params)
             for result in timed:
                 row = label | result | {"machine": stopwatch.machine(run.devices)}
-                entry = {"weights": weights_digest(run.params), "result": row}
+                entry = {"weights": weights, "result": row}
                 try:
                     Ledger(run.folder.path / LEDGER).add(entry)
                 except OSError as error:

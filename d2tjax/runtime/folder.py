@@ -98,9 +98,8 @@ class RunFolder:
         _write_or_remove(self._chosen_decode, decode.model_dump(mode="json"))
 
     def with_chosen_decode(self, config: Config) -> Config:
-        if not self._chosen_decode.exists():
+        if (saved := _read_if_there(self._chosen_decode)) is None:
             return config
-        saved = _read(self._chosen_decode, json.loads)
         return config.model_copy(
             update={"decode": validate(Decode, saved, f"{self._chosen_decode}: ")}
         )
@@ -116,7 +115,7 @@ class RunFolder:
 
     def read_teacher_texts(self) -> dict[str, list[str]] | None:
         """By split, or None before the teacher has decoded."""
-        return _read(self._teacher_texts, json.loads) if self._teacher_texts.exists() else None
+        return _read_if_there(self._teacher_texts)
 
     def write_teacher_texts(self, texts: dict[str, list[str]] | None) -> None:
         _write_or_remove(self._teacher_texts, texts)
@@ -151,10 +150,14 @@ class StageFolder:
 
     def read_result(self) -> dict[str, Any] | None:
         """How the stage ended, or None while it has not."""
-        return _read(self._result, json.loads) if self._result.exists() else None
+        return _read_if_there(self._result)
 
     def write_result(self, result: dict[str, Any] | None) -> None:
         _write_or_remove(self._result, result)
+
+
+def _read_if_there(path: epath.Path) -> Any:
+    return _read(path, json.loads) if path.exists() else None
 
 
 def _write_or_remove(path: epath.Path, content: object) -> None:
