@@ -188,7 +188,8 @@ def _idle_keys(config: Config) -> Iterator[tuple[str, str]]:
         if getattr(config.data, name) and config.decode.search != "edit":
             yield f"data.{name}", "it needs a model that edits, such as the recipe levenshtein"
     if not config.has_teacher:
-        yield "train.start_from_teacher", "it needs a teacher"
+        for key in ("train.start_from_teacher", "train.variations"):
+            yield key, "it needs a teacher"
     own = [flatten(changes.model_dump()) for changes in config.stages.values()]
     for key in set(own[0]).intersection(*own) - {"train.steps"}:
         yield key, f"every stage sets its own; change stages.NAME.{key}"

@@ -1,5 +1,6 @@
 """Every setting, with its default. docs/configuration.md says what each one does."""
 
+import sys
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -60,6 +61,12 @@ class Data(Settings):
     min_count: PositiveInt = 2
     max_source_tokens: PositiveInt = 1024
     max_target_tokens: PositiveInt = 1024
+
+    @property
+    def unlimited(self) -> Self:
+        """For examples that are made, whose length is no fault of the user's data."""
+        limits = dict.fromkeys(("max_source_tokens", "max_target_tokens"), sys.maxsize)
+        return self.model_copy(update=limits)
 
 
 class RecurrentEncoder(Settings):
@@ -149,6 +156,7 @@ class Train(Settings):
     buckets: PositiveInt = 6
     start_from_teacher: bool = True
     updates: NonNegativeFloat = 0.5
+    variations: NonNegativeFloat = 0.0
     optimiser: Literal["adam", "adagrad", "sgd"] = "adam"
     learning_rate: PositiveFloat = 0.002
     schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"] = "linear"

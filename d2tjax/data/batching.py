@@ -24,12 +24,19 @@ class Shape(NamedTuple):
     target: int
 
 
+class Pool(NamedTuple):
+    """Made examples, of which each epoch draws some."""
+
+    examples: Sequence[Encoded]
+    per_pair: float
+    """The draws for each pair that is not made."""
+
+
 class _Bucket(NamedTuple):
     shape: Shape
     own: Int[np.ndarray, " N"]
-    extras: Int[np.ndarray, " M"]
-    draws: int
-    """The extras that an epoch takes."""
+    extras: list[tuple[Int[np.ndarray, " M"], int]]
+    """The pairs of each pool, and the number that an epoch takes."""
     batches: int
 
 
@@ -94,7 +101,7 @@ def choose_buckets(
 
 
 class Batches:
-    """Every (source, reference) pair once per epoch, and a new draw from those of `extras`.
+    """Every (source, reference) pair once per epoch, and a new draw from each of `pools`.
 
     Which pairs a step holds never depends on `row_multiple` or `length_multiple`: they only add
     padding, so that any number of devices sees the same data.
@@ -107,12 +114,17 @@ class Batches:
         seed: int,
         row_multiple: int = 1,
         length_multiple: int = 1,
-        extras: Sequence[Encoded] = (),
-        extras_per_pair: float = 0.0,
+        pools: Sequence[Pool] = (),
     ) -> None:
         self._seed = seed
-        own_pairs = sum(len(example.targets) for example in examples)
-        examples = [*examples, *extras]
+        groups = [examples, *(pool.examples for pool in pools)]
+        own_pairs, *sizes = (sum(len(each.targets) for each in group) for group in groups)
+        group_of = np.repeat(np.arange(len(groups)), [own_pairs, *sizes])
+        drawn = [
+            min(1.0, pool.per_pair * own_pairs / max(1, size))
+            for pool, size in zip(pools, sizes, strict=True)
+        ]
+        examples = list(itertools.chain(*groups))
         self._sources = Sources(examples)
         self._targets = Ragged([target for example in examples for target in example.targets])
         self._source_of = np.repeat(np.arange(len(examples)), [len(e.targets) for e in examples])
@@ -121,7 +133,6 @@ class Batches:
         if any(example.source.draft for example in examples):
             self._drafts = Ragged([[*e.start, END] if e.source.draft else [] for e in examples])
             lengths[:, 1] = np.maximum(lengths[:, 1], self._drafts.lengths[self._source_of])
-        drawn = min(1.0, extras_per_pair * own_pairs / max(1, len(lengths) - own_pairs))
 
         def capacity(target_length: float) -> int:
             if config.batch_tokens is None:
@@ -129,22 +140,26 @@ class Batches:
             return max(1, int(config.batch_tokens // target_length))
 
         # A bucket costs a compilation, which only pays when it fills several batches.
-        pairs_per_epoch = own_pairs + int(drawn * (len(lengths) - own_pairs))
+        pairs_per_epoch = own_pairs + int(np.dot(drawn, sizes))
         full_batches = pairs_per_epoch // capacity(lengths[:, 1].mean())
         buckets, bucket_of = choose_buckets(lengths, min(config.buckets, 1 + full_batches // 16))
         self._buckets: list[_Bucket] = []
-        for index, sizes in enumerate(buckets.tolist()):
+        for index, widths in enumerate(buckets.tolist()):
             members = np.flatnonzero(bucket_of == index)
-            own, others = members[members < own_pairs], members[members >= own_pairs]
-            draws = math.ceil(drawn * len(others))
-            rows = min(capacity(sizes[1]), len(own) + draws)
-            padded = (round_up(length, length_multiple) for length in sizes)
+            own, *others = (members[group_of[members] == group] for group in range(len(groups)))
+            extras = [
+                (pairs, math.ceil(share * len(pairs)))
+                for pairs, share in zip(others, drawn, strict=True)
+            ]
+            taken = len(own) + sum(draws for _, draws in extras)
+            rows = min(capacity(widths[1]), taken)
+            padded = (round_up(length, length_multiple) for length in widths)
             shape = Shape(round_up(rows, row_multiple), *padded)
-            self._buckets.append(_Bucket(shape, own, others, draws, -(-(len(own) + draws) // rows)))
+            self._buckets.append(_Bucket(shape, own, extras, -(-taken // rows)))
         self.shapes = [bucket.shape for bucket in self._buckets]
         self.steps_per_epoch = sum(bucket.batches for bucket in self._buckets)
-        own_tokens, extra_tokens = map(np.sum, np.split(self._targets.lengths, [own_pairs]))
-        self.tokens_per_step = float(own_tokens + drawn * extra_tokens) / self.steps_per_epoch
+        tokens = np.bincount(group_of, self._targets.lengths, len(groups)) @ [1, *drawn]
+        self.tokens_per_step = float(tokens) / self.steps_per_epoch
         self._epoch = functools.lru_cache(maxsize=1)(self._plan_epoch)
 
     def at(self, step: int) -> Batch:
@@ -174,7 +189,8 @@ class Batches:
         # NumPy keeps this generator's stream fixed across versions, which exact resume needs.
         random = np.random.RandomState([self._seed, epoch])
         plan = []
-        for shape, own, extras, draws, batches in self._buckets:
-            members = random.permutation(np.append(own, random.permutation(extras)[:draws]))
+        for shape, own, extras, batches in self._buckets:
+            chosen = [random.permutation(pairs)[:draws] for pairs, draws in extras]
+            members = random.permutation(np.concatenate([own, *chosen]))
             plan += [(shape, pairs) for pairs in np.array_split(members, batches)]
         return [plan[index] for index in random.permutation(len(plan))]

@@ -1,25 +1,26 @@
 """The examples that each stage learns from: references, a teacher's texts, and drafts."""
 
-import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from d2tjax.config.schema import Config, Stage
+from d2tjax.data.batching import Pool
 from d2tjax.data.datasets import Dataset
 from d2tjax.data.example import Example, Source, group_by_input
 from d2tjax.data.features import Encoded, Features
 from d2tjax.data.updates import make_updates
+from d2tjax.data.variations import make_variations
 from d2tjax.messages import log
 from d2tjax.runtime.teacher import Teacher
 
 _SPLITS = ("train", "valid")
+_VARIATIONS = "variations"
 
 
 class Lessons(NamedTuple):
     train: Sequence[Encoded]
     valid: Sequence[Encoded]
-    updates: Sequence[Encoded] = ()
-    """Made-up revisions, of which each epoch draws some."""
+    pools: Sequence[Pool] = ()
 
 
 class Curriculum:
@@ -43,10 +44,13 @@ class Curriculum:
         if not (teacher or stage.model.edits or data.draft or data.required):
             return Lessons(self.train, self.valid)
         bare = {split: _without_starts(examples) for split, examples in self._given.items()}
+        if teacher and stage.train.variations:
+            bare[_VARIATIONS] = make_variations(bare["train"], self._config.seed)
         taught = teacher.relabel(bare) if teacher else bare
-        train, valid = map(self._encode, taught.values())
+        train, valid = (self._encode(taught[split]) for split in _SPLITS)
+        pools = [Pool(self._encode(taught.get(_VARIATIONS, ())), stage.train.variations)]
         if not stage.model.edits:
-            return Lessons(train, valid)
+            return Lessons(train, valid, pools)
 
         train_drafts, valid_drafts = (
             [each for each in encoded if each.source.draft] for encoded in (self.train, self.valid)
@@ -57,11 +61,11 @@ class Curriculum:
                 taught["train"], bare["train"], self._features, self._config.seed
             )
         log.info(f"{stage.name}: {len(train_drafts):,} drafts given, and {len(updates):,} made")
-        return Lessons(train + train_drafts, valid + valid_drafts, self._encode(updates))
+        pools.append(Pool(self._encode(updates), stage.train.updates))
+        return Lessons(train + train_drafts, valid + valid_drafts, pools)
 
     def _encode(self, examples: Sequence[Example]) -> list[Encoded]:
-        """These texts are not the user's, so their length is no fault of the data."""
-        limits = self._config.data.model_copy(update={"max_target_tokens": sys.maxsize})
+        limits = self._config.data.unlimited
         return [self._features.encode(example, limits) for example in examples]
 
 

@@ -26,15 +26,16 @@ class Teacher:
         return load(config.teacher, {"devices": config.devices})
 
     def relabel(self, splits: dict[str, list[Example]]) -> dict[str, list[Example]]:
-        """Each example with one text. Where the teacher has none, it is the first reference."""
-        texts = self._folder.read_teacher_texts()
-        if texts is None:
-            log.info(f"teacher: decoding {sum(map(len, splits.values())):,} inputs")
-            texts = self._new_texts = {name: self._decode(each) for name, each in splits.items()}
+        """Each example with one text: the teacher's, or else the first reference if it has one."""
+        texts = self._folder.read_teacher_texts() or {}
+        if new := {name: each for name, each in splits.items() if name not in texts}:
+            log.info(f"teacher: decoding {sum(map(len, new.values())):,} inputs")
+            texts = self._new_texts = texts | {name: self._decode(new[name]) for name in new}
         return {
             name: [
                 example._replace(references=(text or example.references[0],))
                 for example, text in zip(examples, texts[name], strict=True)
+                if text or example.references
             ]
             for name, examples in splits.items()
         }
@@ -46,7 +47,8 @@ class Teacher:
     def _decode(self, examples: Sequence[Example]) -> list[str]:
         """No text where it does not finish one, or cannot say a word of the record."""
         run, config = self.run, self.run.config
-        rows = run.encode(without_references(examples), config)
+        unlimited = config.model_copy(update={"data": config.data.unlimited})
+        rows = run.encode(without_references(examples), unlimited)
         size = run.features.vocabulary_size
         able = [
             at for at, row in enumerate(rows) if run.model.config.copying or max(row.ids) < size

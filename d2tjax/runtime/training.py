@@ -62,7 +62,7 @@ def objective_of(model: AnyModel, stage: Stage, devices: Devices) -> Objective:
 def batches_of(lessons: Lessons, config: Train, seed: int, devices: Devices) -> Batches:
     rows = devices.count * len(devices.for_training(config)) * config.accumulate
     multiples = rows, devices.length_multiple
-    return Batches(lessons.train, config, seed, *multiples, lessons.updates, config.updates)
+    return Batches(lessons.train, config, seed, *multiples, lessons.pools)
 
 
 class _Training:

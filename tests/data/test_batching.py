@@ -5,7 +5,7 @@ import pytest
 
 from d2tjax.config.schema import Train
 from d2tjax.data.batch import END
-from d2tjax.data.batching import Batches, choose_buckets
+from d2tjax.data.batching import Batches, Pool, choose_buckets
 from d2tjax.data.example import Source
 from d2tjax.data.features import Encoded
 from tests.helpers import assert_trees_equal
@@ -65,7 +65,7 @@ def test_each_epoch_adds_a_new_draw_of_the_extras():
         return Encoded(Source((), draft=draft), "", [], [4], [0], [0], [[word, 3]], start)
 
     own, extras = [example(w) for w in range(10, 30)], [example(w, "abc") for w in range(50, 90)]
-    batches = Batches(own, Train(batch_size=10), 0, extras=extras, extras_per_pair=0.5)
+    batches = Batches(own, Train(batch_size=10), 0, pools=[Pool(extras, 0.5)])
     assert (batches.steps_per_epoch, batches.tokens_per_step) == (3, 20)
     epochs = [[batches.at(3 * epoch + step) for step in range(3)] for epoch in range(2)]
     first, second = (sorted(w for batch in each for w in batch.target[:, 0]) for each in epochs)
