@@ -33,7 +33,7 @@ def doubled_share(texts: list[str]) -> float:
 
 def from_nothing(run: d2tjax.Run, dataset: Dataset, split: str) -> dict[str, float]:
     examples = dataset.split(split)
-    records = [dict(example.source.records) for example in examples]
+    records = [example.source.cells for example in examples]
     found = [each.candidates[0] for each in run.generate_all(records)]
     texts = [each.text for each in found]
     references = [example.references for example in examples]
@@ -58,11 +58,11 @@ def updating(run: d2tjax.Run, dataset: Dataset, human: bool, seed: int) -> dict[
     """With `human`, the drafts are references that state the old value, not the run's own texts."""
     values = defaultdict(set)
     for example in dataset.split("train"):
-        for field, value in example.source.records:
+        for field, value in example.source.cells.items():
             values[field].add(value)
     generator = random.Random(seed)
     examples = generator.sample(dataset.split("valid"), UPDATED_RECORDS)
-    records = [dict(example.source.records) for example in examples]
+    records = [example.source.cells for example in examples]
     drafts = [example.references[0] for example in examples] if human else run.generate(records)
     fields, rows = [], []
     for record, draft in zip(records, drafts, strict=True):

@@ -19,9 +19,7 @@ def _texts(workload: Workload) -> Path:
         outputs = run(sys.executable, "-m", "d2tjax", *arguments).output.splitlines()
         examples = workload.dataset.split("test")
         references = [each.references for each in examples]
-        file.write_text(
-            json.dumps([outputs, references, [dict(e.source.records) for e in examples]])
-        )
+        file.write_text(json.dumps([outputs, references, [e.source.cells for e in examples]]))
     return file
 
 

@@ -12,6 +12,7 @@ from d2tjax.config.schema import Config
 from d2tjax.data.batch import UNKNOWN
 from d2tjax.data.datasets import Dataset
 from d2tjax.data.features import Encoded, Features
+from d2tjax.data.learning import learn_features
 from d2tjax.metrics import Scorer
 
 WORK = BUILD / "compare"
@@ -34,7 +35,7 @@ class Workload:
 
     @functools.cached_property
     def features(self) -> Features:
-        return Features.learn(self.dataset.split("train"), self.config.data)
+        return learn_features(self.dataset.split("train"), self.config.data)
 
     def encoded(self, split: str, texts: list[str] | None = None) -> list[Encoded]:
         """With `texts` in place of the references, if they are given."""
@@ -60,7 +61,7 @@ class Workload:
         folder = WORK / self.name
         self.write_pairs(folder, {})
         (folder / "test.src").write_text("".join(_line(row.ids) for row in self.encoded("test")))
-        records = [dict(example.source.records) for example in self.dataset.split("test")]
+        records = [example.source.cells for example in self.dataset.split("test")]
         (folder / "test.json").write_text(json.dumps(records))
         return folder
 

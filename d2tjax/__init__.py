@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from d2tjax.evaluation.report.page import report
     from d2tjax.evaluation.sweep import sweep
     from d2tjax.metrics import score
-    from d2tjax.runtime.run import Run, load
+    from d2tjax.runtime.loading import load
+    from d2tjax.runtime.run import Run
     from d2tjax.runtime.training import train
 
 __all__ = [
@@ -33,7 +34,7 @@ _HOMES = {
     "Run": "runtime.run",
     "bench": "evaluation.bench",
     "evaluate": "evaluation.evaluate",
-    "load": "runtime.run",
+    "load": "runtime.loading",
     "prepare": "data.datasets",
     "report": "evaluation.report.page",
     "score": "metrics",

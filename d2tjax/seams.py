@@ -21,6 +21,12 @@ class Memory(NamedTuple):
     summary: Float[Array, "B D"]
     keys: Any = None
     """The decoder's projections of `states`, made once for all steps."""
+    copy_keys: Float[Array, "B S D"] | None = None
+    """Those of a pointer that is apart from the attention."""
+    echoes: Float[Array, "B S E"] | None = None
+    """What a decoder reads along with a word that the source has."""
+    selection: Float[Array, "B S"] | None = None
+    """The log-probability that the text mentions each token."""
 
 
 Memories = tuple[Memory, ...]

@@ -1,9 +1,15 @@
 import os
 import shutil
+import socket
+import subprocess
+import sys
 import tempfile
+import uuid
 
 import hypothesis
 import pytest
+
+from tests.waiting import free_port, wait_until
 
 # Set before JAX loads, and inherited by the commands that tests start.
 os.environ["JAX_NUM_CPU_DEVICES"] = "8"
@@ -39,3 +45,37 @@ def trained(cafes, tmp_path_factory):
 
     settings = TINY | {"train.steps": None, "train.min_steps": 500, "train.learning_rate": 0.01}
     return d2tjax.train(data=cafes, out=tmp_path_factory.mktemp("run"), overrides=settings)
+
+
+@pytest.fixture(scope="session")
+def storage_emulator():
+    """Every client is told of it, and that there are no credentials and no cloud to ask for any."""
+    port = free_port()
+    address = f"127.0.0.1:{port}"
+    variables = {
+        "STORAGE_EMULATOR_HOST": f"http://{address}",
+        "TENSORSTORE_GCS_HTTP_URL": f"http://{address}",
+        "TENSORSTORE_GCS_HTTP_VERSION": "v1",
+        **dict.fromkeys(("GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"), address),
+        **dict.fromkeys(("NO_GCE_CHECK", "GCSFS_NO_TELEMETRY"), "true"),
+        "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",
+        "GOOGLE_APPLICATION_CREDENTIALS": os.path.join(os.devnull, "none"),
+        "GOOGLE_AUTH_TOKEN_FOR_TESTING": "none",
+        "no_proxy": "127.0.0.1",
+    }
+    start = "start", "--host=127.0.0.1", f"--port={port}", "--in-memory", "--default-bucket=runs"
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        subprocess.Popen([sys.executable, "-m", "gcp_storage_emulator", *start], **quiet) as server,
+    ):
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
+        yield
+        server.kill()
+
+
+@pytest.fixture
+def bucket(storage_emulator):
+    return f"gs://runs/{uuid.uuid4().hex}"

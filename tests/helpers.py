@@ -60,6 +60,39 @@ MODELS = {
     },
     "lstm-transformer": {"encoder": _RECURRENT, "decoder": _TRANSFORMER},
 }
+_TABLE = _TRANSFORMER | {"kind": "table"}
+_COPIES = {"copying": True, "selective_read": True}
+TABLE_MODELS = {
+    "structure-aware": _COPIES
+    | {"encoder": _RECURRENT | {"field_gate": True}, "decoder": _RECURRENT | {"attention": "dual"}},
+    "table-transformer": _COPIES | {"encoder": _TABLE, "decoder": _TRANSFORMER},
+    "table-nlm": _COPIES
+    | {
+        "encoder": {"kind": "descriptors", "size": 4},
+        "decoder": {"kind": "window", "size": 8, "context": 3},
+        "copy_head": "added",
+    },
+    "order-planning": {
+        "encoder": _RECURRENT | {"bidirectional": False},
+        "decoder": _RECURRENT | {"attention": "hybrid", "attend_first": True},
+        "copying": True,
+        "copy_head": "added",
+    },
+    "coarse-to-fine": {
+        "encoder": _RECURRENT | {"keep_input": True},
+        "decoder": _RECURRENT | {"attention": "coarse_to_fine", "attend_first": True},
+    },
+    **{
+        f"{head}-copy": {
+            "encoder": {"kind": "records", "size": 8},
+            "decoder": _RECURRENT,
+            "copying": True,
+            "copy_head": head,
+            "reconstruction": 4,
+        }
+        for head in ("joint", "conditional")
+    },
+}
 _LEVENSHTEIN = _TRANSFORMER | {"kind": "levenshtein"}
 EDITORS = {
     "levenshtein": {"encoder": _TRANSFORMER, "decoder": _LEVENSHTEIN, "copying": True},
@@ -75,8 +108,8 @@ VOCABULARY = 7
 @functools.cache
 def random_model(name):
     """A tiny model whose weights are all random, the ones that start at zero too."""
-    config = schema.Model(embedding=8, dropout=0.2, **(MODELS | EDITORS)[name])
-    sizes = config, VOCABULARY, 3
+    config = schema.Model(embedding=8, dropout=0.2, **(MODELS | TABLE_MODELS | EDITORS)[name])
+    sizes = config, VOCABULARY, 3, 2
     model = Levenshtein(*sizes, longest_gap=3) if config.edits else Seq2Seq(*sizes)
     shapes = jax.eval_shape(model.initial_params, jax.random.key(0))
     random = np.random.RandomState(0)
@@ -93,7 +126,7 @@ def random_batch(rows=8, source_length=5, target_length=6, seed=0):
     ends = random.randint(1, target_length, (rows, 1))
     places = np.arange(target_length)
     target = np.where(places < ends, target, np.where(places == ends, END, PAD))
-    source = SourceBatch(ids, random.randint(0, 3, ids.shape), random.randint(0, 4, ids.shape))
+    source = SourceBatch(ids, *(random.randint(0, top, ids.shape) for top in (3, 4, 4, 2, 3)))
     return jax.tree.map(np.int32, Batch(source, target, np.arange(rows)))
 
 

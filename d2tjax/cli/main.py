@@ -1,16 +1,19 @@
 """The `d2tjax` command. Each command imports what it needs when it runs, so help is instant."""
 
+import contextlib
 import io
 import os
 import sys
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 import d2tjax
+from d2tjax import environment
 from d2tjax.cli import scoring
 from d2tjax.cli.common import DATA_HELP, AsJson, RunPath, Settings, print_json
-from d2tjax.errors import D2TError
+from d2tjax.errors import D2TError, listed
 
 app = typer.Typer(
     help="Train, run and score models that turn structured data into text.",
@@ -41,7 +44,7 @@ def recipes(
         print_json(summaries())
     else:
         for recipe in summaries():
-            print(f"{recipe['name']:<20}{recipe['data']:<10}{recipe['description']}")
+            print(f"{recipe['name']:<20}{recipe['data']:<15}{recipe['description']}")
 
 
 @app.command()
@@ -58,7 +61,7 @@ def prepare(
         print(
             f"{name}: {split['inputs']:,} inputs, {split['references']:,} texts of "
             f"{split['mean_words']} words on average and {split['max_words']} at most; "
-            f"fields: {', '.join(split['fields'])}"
+            f"fields: {listed(split['fields'])}"
         )
     return None
 
@@ -103,10 +106,7 @@ def generate(
                 show_trace(result.id or f"row {number}", result.candidates[0])
             print(escape(result.text), flush=trace)
             continue
-        candidates = [
-            {key: value for key, value in vars(candidate).items() if value is not None}
-            for candidate in result.candidates
-        ]
+        candidates = [candidate.to_json() for candidate in result.candidates]
         row = ({"id": result.id} if loaded.config.data.id else {}) | candidates[0]
         if loaded.config.decode.texts_per_row > 1:
             row["candidates"] = candidates
@@ -117,12 +117,37 @@ def generate(
 app.add_typer(scoring.app)
 
 
+@app.command(
+    context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True},
+    add_help_option=False,
+)
+def launch(
+    context: typer.Context, words: Annotated[list[str] | None, typer.Argument()] = None
+) -> None:
+    """Run a command as a job: local, slurm, tpu or gke. Then: status, logs, attach or cancel."""
+    from d2tjax.cli.launch import app as jobs
+
+    jobs(words or [], "d2tjax launch", obj=context.find_root().command)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Whatever the locale, what one command prints another can read.
         sys.stdout.reconfigure(encoding="utf-8")
-    try:
+    if os.environ.get(environment.HOSTS) or os.environ.get(environment.DEVICES):
+        from d2tjax.cli.hosted import ending_alone, join
+
+        with ending_alone(), _one_line_errors():
+            join()
+            app()
+    with _one_line_errors():
         app()
+
+
+@contextlib.contextmanager
+def _one_line_errors() -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         # The reader, such as `head`, has what it wanted.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

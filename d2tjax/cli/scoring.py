@@ -22,7 +22,7 @@ ratings = typer.Typer(help="Ratings by people.", no_args_is_help=True)
 app.add_typer(ratings, name="ratings")
 
 Convention = Annotated[
-    str | None, typer.Option(help="plain, tokenised, e2e, wikibio, totto or summary.")
+    str | None, typer.Option(help="plain, tokenised, e2e, wikibio, totto, box-scores or summary.")
 ]
 Intervals = Annotated[bool, typer.Option("--intervals", help="Add 95% confidence intervals.")]
 RunsAndGrid = Annotated[

@@ -1,13 +1,13 @@
 """Apply overrides to settings, and refuse those that are unknown or would do nothing."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import ValidationError
 
 from d2tjax.config import schema
-from d2tjax.config.schema import TEACHER, Config, Settings, Stage
+from d2tjax.config.schema import RERANKER, TEACHER, Config, Settings, Stage
 from d2tjax.errors import D2TError, suggest
 
 Tree = dict[str, Any]
@@ -15,12 +15,8 @@ Overrides = Mapping[str, Any] | Iterable[str] | None
 S = TypeVar("S", bound=Settings)
 
 STAGE_SECTIONS = ("model", "loss", "train", "decode")
-_SEARCH_KEYS = {
-    "beam": ("beam_size", "n_best", "length_penalty", "coverage_penalty", "early_stop"),
-    "sample": ("samples", "temperature", "top_k", "top_p", "seed"),
-    "edit": ("rounds", "insert_bonus", "gap_sizes"),
-}
-_ROLL_IN_KEYS = ("draft_rate", "empty_rate", "own_rate")
+# `decode.*` is the generator's, and may change; a teacher's texts must not change with it.
+_NOT_SHARED = {TEACHER: ("decode",), RERANKER: ("decode", "model", "loss")}
 
 
 def _keys_by_kind(slot: str) -> dict[str, set[str]]:
@@ -97,8 +93,7 @@ def stages_of(config: Config) -> list[Stage]:
     shared = config.model_dump(include=set(STAGE_SECTIONS))
     stages = []
     for name, changes in config.stages.items():
-        # `decode.*` is the generator's, and may change; a teacher's texts must not change with it.
-        base = shared | {"decode": {}} if changes.component == TEACHER else shared
+        base: Tree = shared | {section: {} for section in _NOT_SHARED.get(changes.component, ())}
         tree = merge(base, flatten(changes.model_dump())) | {"name": name}
         caps = [config.train.steps, validate(Stage, tree, f"stages.{name}.").train.steps]
         cap = min(filter(None, caps), default=None)
@@ -111,32 +106,13 @@ def component_of(config: Config, component: str) -> Config:
     stages = {stage.component: stage for stage in stages_of(config)}
     if component not in stages:
         raise D2TError(f"the run has no component {component!r}; {suggest(component, stages)}")
-    stage = stages[component]
+    if not (stage := stages[component]).model.writes:
+        raise D2TError(f"the component {component!r} writes no text")
     update = {section: getattr(stage, section) for section in STAGE_SECTIONS}
     data = config.data.model_copy(update={"draft": None, "required": None})
+    update["decode"] = stage.decode.model_copy(update={"rerank": 0.0})
     update["data"] = config.data if stage.model.edits else data
     return config.model_copy(update=update | {"stages": {stage.name: schema.StageChanges()}})
-
-
-def resolve(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Config:
-    """Checked settings: `base` with dotted `changes`, each of which must have an effect."""
-    config = validate(Config, merge(base, changes))
-    refuse_idle(config, changes)
-    return config
-
-
-def idle_keys(config: Config) -> dict[str, str]:
-    """Keys that these settings leave without effect, each with the reason."""
-    return dict(_idle_keys(config))
-
-
-def refuse_idle(config: Config, keys: Iterable[str]) -> None:
-    idle = idle_keys(config)
-    for key in keys:
-        if key in idle:
-            raise D2TError(f"{key} would have no effect: {idle[key]}")
-        if key.startswith("stages.") and key.split(".")[1] not in config.stages:
-            raise D2TError(f"{key} would have no effect: teacher= takes the place of that stage")
 
 
 def validate(kind: type[S], tree: Mapping[str, Any], prefix: str = "") -> S:
@@ -162,7 +138,7 @@ def validate(kind: type[S], tree: Mapping[str, Any], prefix: str = "") -> S:
 
 def known_keys(kind: str | None = None) -> list[str]:
     """Every key of the schema; of encoders and decoders, only those of `kind` if it is given."""
-    keys = ["seed", "init", "teacher", "size", "devices"]
+    keys = ["seed", "init", "teacher", "size", "reranker", "devices"]
     for section in (schema.Data, schema.Model, schema.Loss, schema.Train, schema.Decode):
         keys += [f"{section.__name__.lower()}.{name}" for name in section.model_fields]
     for slot, table in _PART_KEYS.items():
@@ -180,47 +156,3 @@ def _unknown_key(key: str, prefix: str, kind: str | None) -> str:
     same_leaf = [name for name in known_keys(kind) if name.endswith(f".{leaf}")]
     hint = f"did you mean {' or '.join(same_leaf)}?" if same_leaf else None
     return f"unknown key {prefix}{key}; {hint or suggest(key, known_keys(kind))}"
-
-
-def _idle_keys(config: Config) -> Iterator[tuple[str, str]]:
-    yield from _idle_in_search(config.decode)
-    for name in ("draft", "required"):
-        if getattr(config.data, name) and config.decode.search != "edit":
-            yield f"data.{name}", "it needs a model that edits, such as the recipe levenshtein"
-    if not config.has_teacher:
-        for key in ("train.start_from_teacher", "train.variations"):
-            yield key, "it needs a teacher"
-    own = [flatten(changes.model_dump()) for changes in config.stages.values()]
-    for key in set(own[0]).intersection(*own) - {"train.steps"}:
-        yield key, f"every stage sets its own; change stages.NAME.{key}"
-    stages = stages_of(config)
-    for stage in stages:
-        for key, reason in _idle_in_search(stage.decode):
-            yield f"stages.{stage.name}.{key}", reason
-    by_stage = {stage.name: dict(_idle_in_stage(stage)) for stage in stages}
-    for name, idle in by_stage.items():
-        for key, reason in idle.items():
-            yield f"stages.{name}.{key}", reason
-            if all(key in other for other in by_stage.values()):
-                yield key, reason
-
-
-def _idle_in_search(config: schema.Decode) -> Iterator[tuple[str, str]]:
-    for search, names in _SEARCH_KEYS.items():
-        if config.search != search:
-            for name in names:
-                yield f"decode.{name}", f"it needs decode.search={search}"
-    if config.search == "edit":
-        yield "decode.block_ngrams", "it needs a search from left to right"
-
-
-def _idle_in_stage(stage: Stage) -> Iterator[tuple[str, str]]:
-    if stage.model.edits:
-        yield "loss.coverage", "it needs a decoder that writes from left to right"
-    else:
-        for key in ("train.updates", *(f"loss.{name}" for name in _ROLL_IN_KEYS)):
-            yield key, "it needs model.decoder.kind=levenshtein"
-    if not stage.model.copying:
-        yield "loss.hide_rate", "it needs model.copying=true"
-    if stage.train.batch_tokens is not None:
-        yield "train.batch_size", "train.batch_tokens sets the batch; set that to null"

@@ -1,5 +1,6 @@
 """Every setting, with its default. docs/configuration.md says what each one does."""
 
+import itertools
 import sys
 from typing import Annotated, Any, Literal, Self
 
@@ -22,6 +23,8 @@ GENERATOR = "generator"
 TEACHER = "teacher"
 """The component whose texts the generator learns from, in place of the references."""
 NO_TEACHER = "none"
+RERANKER = "reranker"
+"""The component that reads facts back from the generator's candidates."""
 
 
 def _split_names(value: Any) -> Any:
@@ -37,6 +40,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Precision = Literal["auto", "float32", "bfloat16"]
 Cell = Literal["lstm", "gru"]
+Attention = Literal["bilinear", "additive", "dual", "word", "hybrid", "content", "coarse_to_fine"]
 
 
 class Settings(BaseModel):
@@ -56,9 +60,12 @@ class Data(Settings):
     fields: Names = ()
     ignore: Names = ()
     delexicalise: Literal["auto"] | Names = "auto"
-    tokeniser: Literal["word", "character", "subword"] = "word"
+    tokeniser: Literal["word", "space", "character", "subword", "auto"] = "word"
+    linearise: Literal["markers", "names", "values", "triples"] = "markers"
+    missing: Names = ("N/A",)
     vocabulary_size: Annotated[int, Field(ge=8)] = 20_000
     min_count: PositiveInt = 2
+    min_field_count: PositiveInt = 1
     max_source_tokens: PositiveInt = 1024
     max_target_tokens: PositiveInt = 1024
 
@@ -73,15 +80,59 @@ class RecurrentEncoder(Settings):
     kind: Cell
     layers: PositiveInt = 1
     size: Annotated[int, Field(gt=0, multiple_of=2)] = 256
+    bidirectional: bool = True
+    field_gate: bool = False
+    keep_input: bool = False
+
+    @model_validator(mode="after")
+    def _gate_has_a_cell(self) -> Self:
+        if self.field_gate and self.kind != "lstm":
+            raise ValueError("model.encoder.field_gate needs model.encoder.kind=lstm")
+        return self
+
+
+class Records(Settings):
+    kind: Literal["records"]
+    size: PositiveInt = 256
+
+
+class Descriptors(Settings):
+    kind: Literal["descriptors"]
+    size: PositiveInt = 128
+
+
+class Convolution(Settings):
+    kind: Literal["convolution"]
+    size: PositiveInt = 128
 
 
 class RecurrentDecoder(Settings):
     kind: Cell
     layers: PositiveInt = 1
     size: PositiveInt = 256
-    attention: Literal["bilinear", "additive"] = "bilinear"
+    attention: Attention = "bilinear"
+    attend_first: bool = False
     input_feeding: bool = True
     coverage: bool = False
+
+
+class Window(Settings):
+    kind: Literal["window"]
+    size: PositiveInt = 256
+    context: PositiveInt = 10
+    whole_table: bool = True
+
+
+class Classifier(Settings):
+    kind: Literal["facts", "relations"]
+    size: PositiveInt | None = None
+    pooling: Literal["max", "last"] = "max"
+    confidence: Rate = 0.0
+
+
+class Template(Settings):
+    kind: Literal["template"]
+    players: NonNegativeInt = 6
 
 
 class Blocks(Settings):
@@ -93,6 +144,11 @@ class Blocks(Settings):
 
 class Transformer(Blocks):
     kind: Literal["transformer"]
+
+
+class TableTransformer(Blocks):
+    kind: Literal["table"]
+    structure_bias: bool = True
 
 
 class Levenshtein(Blocks):
@@ -114,13 +170,55 @@ class Levenshtein(Blocks):
         return self
 
 
+AnyEncoder = RecurrentEncoder | Transformer | TableTransformer | Records | Descriptors | Convolution
+AnyDecoder = RecurrentDecoder | Transformer | Levenshtein | Window | Classifier | Template
+
+
 class Model(Settings):
     embedding: Annotated[int, Field(gt=0, multiple_of=2)] = 128
-    encoder: Annotated[RecurrentEncoder | Transformer, Field(discriminator="kind")]
-    decoder: Annotated[RecurrentDecoder | Transformer | Levenshtein, Field(discriminator="kind")]
+    encoder: Annotated[AnyEncoder, Field(discriminator="kind")] = RecurrentEncoder(kind="lstm")
+    decoder: Annotated[AnyDecoder, Field(discriminator="kind")]
     copying: bool = False
+    copy_head: Literal["gate", "joint", "added", "conditional"] = "gate"
+    selective_read: bool = False
     table_features: bool = False
+    field_size: PositiveInt = 50
+    position_size: PositiveInt = 5
+    reconstruction: PositiveInt | None = None
     dropout: Rate = 0.1
+
+    @property
+    def writes(self) -> bool:
+        """Whether it is a network that writes text."""
+        return not isinstance(self.decoder, Classifier | Template)
+
+    @property
+    def extracts(self) -> bool:
+        return self.decoder.kind == "relations"
+
+    @property
+    def attention(self) -> str | None:
+        return self.decoder.attention if isinstance(self.decoder, RecurrentDecoder) else None
+
+    @property
+    def attends_to_fields(self) -> bool:
+        return self.attention in ("dual", "hybrid", "content")
+
+    @property
+    def gates_fields(self) -> bool:
+        return isinstance(self.encoder, RecurrentEncoder) and self.encoder.field_gate
+
+    @model_validator(mode="after")
+    def _copy_head_suits_decoder(self) -> Self:
+        has_gate = self.copy_head == "gate"
+        if self.copying and (
+            (self.edits and not has_gate) or (self.decoder.kind == "window" and has_gate)
+        ):
+            raise ValueError(
+                f"model.copy_head={self.copy_head} does not suit "
+                f"model.decoder.kind={self.decoder.kind}"
+            )
+        return self
 
     @property
     def edits(self) -> bool:
@@ -141,6 +239,10 @@ class Loss(Settings):
     label_smoothing: Rate = 0.0
     coverage: NonNegativeFloat = 0.0
     hide_rate: Rate = 0.05
+    selection: NonNegativeFloat = 1.0
+    records_mentioned: PositiveFloat = 8.5
+    reconstruction: NonNegativeFloat = 1.0
+    total_variation: NonNegativeFloat = 1.0
     draft_rate: Chance = 0.6
     empty_rate: Chance = 0.3
     own_rate: Chance = 0.5
@@ -171,6 +273,8 @@ class Train(Settings):
     checkpoint_every: PositiveInt = 500
     keep_checkpoints: PositiveInt = 2
     log_every: PositiveInt = 50
+    sharding: Literal["replicated", "sharded"] = "replicated"
+    profile_at: NonNegativeInt | None = None
 
 
 class Decode(Settings):
@@ -180,6 +284,8 @@ class Decode(Settings):
     max_length: PositiveInt | None = None
     block_ngrams: PositiveInt | None = None
     allow_unknown: bool = False
+    replace_unknown: bool = False
+    rerank: NonNegativeFloat = 0.0
     precision: Precision = "auto"
     beam_size: PositiveInt = 5
     n_best: PositiveInt = 1
@@ -205,6 +311,14 @@ class Decode(Settings):
             raise ValueError(
                 f"decode.min_length={self.min_length} is more than "
                 f"decode.max_length={self.max_length}"
+            )
+        if self.replace_unknown and self.block_ngrams:
+            raise ValueError("decode.replace_unknown could repeat what decode.block_ngrams blocks")
+        candidates = {"beam": self.beam_size, "sample": self.samples, "edit": self.rounds}
+        if self.rerank and candidates.get(self.search, 1) < 2:
+            raise ValueError(
+                f"decode.rerank has only one candidate to rank with decode.search={self.search}; "
+                "raise decode.beam_size, decode.samples or decode.rounds, or set decode.rerank=0"
             )
         return self
 
@@ -241,6 +355,10 @@ class Stage(Settings):
 
     @model_validator(mode="after")
     def _search_suits_decoder(self) -> Self:
+        if (self.model.decoder.kind == "facts") != (self.component == RERANKER):
+            raise ValueError(
+                f"model.decoder.kind=facts is for the component {RERANKER!r}, and only it"
+            )
         if self.model.edits != (self.decode.search == "edit"):
             fitting = "edit" if self.model.edits else "beam, greedy or sample"
             raise ValueError(
@@ -280,8 +398,14 @@ class Config(Settings):
     @model_validator(mode="after")
     def _has_a_generator(self) -> Self:
         components = [stage.component for stage in self.stages.values()]
-        if GENERATOR not in components:
+        if self.decode.rerank and RERANKER not in components:
+            raise ValueError("decode.rerank needs a run that was trained with reranker=true")
+        if self.model.copying and self.data.linearise == "triples":
+            raise ValueError(
+                "model.copying needs words to copy, and data.linearise=triples has none"
+            )
+        if GENERATOR not in components and not self.model.extracts:
             raise ValueError(f"stages: none fits the component {GENERATOR!r}")
-        if TEACHER in components[components.index(GENERATOR) :]:
+        if TEACHER in itertools.dropwhile(GENERATOR.__ne__, components):
             raise ValueError("stages: the teacher's must come before the generator's")
         return self

@@ -15,6 +15,12 @@ PAD, UNKNOWN, BEGIN, END = range(4)
 MAX_POSITION = 31
 FREE, LOCKED, JOINED = range(3)
 """A token of a required phrase is `LOCKED`, or also `JOINED` to the next one."""
+VALUE, NAME, GROUP = range(3)
+"""The role of a source token: part of the `NAME` of its row's entity, or the row's `GROUP`."""
+ENTITY, NUMBER = 1, 2
+"""The roles of the two tokens whose relation is asked for."""
+FIRST_LABEL = END + 1
+"""The id of a classifier's label 0."""
 
 AnyArray: TypeAlias = Any
 """A NumPy array on the host, and a JAX array inside a compiled function."""
@@ -25,7 +31,11 @@ class SourceBatch(NamedTuple):
     """In the extended vocabulary."""
     fields: Int[AnyArray, "B S"]
     positions: Int[AnyArray, "B S"]
-    """Within the token's cell: 0 for the field's marker, then up to `MAX_POSITION`."""
+    """Within the token's cell: 0 for the field's marker or name, then up to `MAX_POSITION`."""
+    remaining: Int[AnyArray, "B S"]
+    """The same from the end of the cell, or of the name."""
+    rows: Int[AnyArray, "B S"]
+    roles: Int[AnyArray, "B S"]
 
 
 class Batch(NamedTuple):

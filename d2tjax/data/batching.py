@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,13 @@ from jaxtyping import Int
 from d2tjax.config.schema import Train
 from d2tjax.data.batch import END, PAD, Batch, SourceBatch
 from d2tjax.data.features import Encoded
+from d2tjax.data.ragged import Ragged, RaggedWriter
+from d2tjax.errors import D2TError
 
 # A target token costs about twice a source token: it also pays for attention and the output layer.
 _TARGET_COST = 2
 _CANDIDATE_LENGTHS = 32
+_SOURCE_COLUMNS = len(SourceBatch._fields)
 
 
 class Shape(NamedTuple):
@@ -44,34 +47,20 @@ def round_up(number: int, multiple: int) -> int:
     return number + -number % multiple
 
 
-class Ragged:
-    """Sequences of unequal length in one flat array."""
-
-    def __init__(self, sequences: Sequence[Sequence[int]]) -> None:
-        self.lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
-        self._starts = np.cumsum(self.lengths) - self.lengths
-        self.values = np.fromiter(itertools.chain.from_iterable(sequences), np.int32)
-
-    def pad(self, chosen: Int[np.ndarray, " N"], rows: int, width: int) -> Int[np.ndarray, "B T"]:
-        """The `chosen` sequences, padded to `width` and followed by empty rows."""
-        columns = np.arange(width)
-        values = self.values.take(self._starts[chosen, None] + columns, mode="clip")
-        padded = np.full((rows, width), PAD, np.int32)
-        padded[: len(chosen)] = np.where(columns < self.lengths[chosen, None], values, PAD)
-        return padded
+def _source_columns(example: Encoded) -> Int[np.ndarray, "S 6"]:
+    return np.concatenate([np.array(example.ids, np.int32)[:, None], example.layout], 1)
 
 
-class Sources:
-    """The sources of encoded examples, ready to be cut into batches."""
+def _to_source(padded: Int[np.ndarray, "B S 6"]) -> SourceBatch:
+    return SourceBatch(*np.ascontiguousarray(padded.transpose(2, 0, 1)))
 
-    def __init__(self, examples: Sequence[Encoded]) -> None:
-        self._columns = [
-            Ragged([getattr(example, name) for example in examples]) for name in SourceBatch._fields
-        ]
-        self.lengths = self._columns[0].lengths
 
-    def batch(self, chosen: Int[np.ndarray, " N"], rows: int, width: int) -> SourceBatch:
-        return SourceBatch(*(column.pad(chosen, rows, width) for column in self._columns))
+def source_batch(examples: Sequence[Encoded], rows: int, width: int) -> SourceBatch:
+    """The sources of `examples`, padded to `width` and followed by empty rows."""
+    padded = np.full((rows, width, _SOURCE_COLUMNS), PAD, np.int32)
+    for row, example in zip(padded, examples, strict=False):
+        row[: len(example.ids)] = _source_columns(example)
+    return _to_source(padded)
 
 
 def choose_buckets(
@@ -109,30 +98,43 @@ class Batches:
 
     def __init__(
         self,
-        examples: Sequence[Encoded],
+        examples: Iterable[Encoded],
         config: Train,
         seed: int,
         row_multiple: int = 1,
         length_multiple: int = 1,
         pools: Sequence[Pool] = (),
+        share: tuple[int, int] = (0, 1),
     ) -> None:
-        self._seed = seed
-        groups = [examples, *(pool.examples for pool in pools)]
-        own_pairs, *sizes = (sum(len(each.targets) for each in group) for group in groups)
-        group_of = np.repeat(np.arange(len(groups)), [own_pairs, *sizes])
+        """`share` is the part of each batch that this host builds, and the number of parts."""
+        self._seed, self._share = seed, share
+        sources, targets, drafts = RaggedWriter(_SOURCE_COLUMNS), RaggedWriter(), RaggedWriter()
+        texts, sizes = [], []
+        for group in [examples, *(pool.examples for pool in pools)]:
+            sizes.append(0)
+            for example in group:
+                sources.add(_source_columns(example))
+                drafts.add([*example.start, END] if example.source.draft else [])
+                for target in example.targets:
+                    targets.add(target)
+                texts.append(len(example.targets))
+                sizes[-1] += texts[-1]
+        if not texts:
+            raise D2TError("a split has nothing to learn from or to validate on")
+        self._sources, self._targets = sources.close(), targets.close()
+        self._source_of = np.repeat(np.arange(len(texts)), texts)
+        self._drafts: Ragged | None = drafts.close()
+        lengths = np.stack([self._sources.lengths[self._source_of], self._targets.lengths], axis=1)
+        lengths[:, 1] = np.maximum(lengths[:, 1], self._drafts.lengths[self._source_of])
+        if not self._drafts.lengths.any():
+            self._drafts = None
+
+        groups = range(len(sizes))
+        group_of, own_pairs = np.repeat(groups, sizes), sizes.pop(0)
         drawn = [
             min(1.0, pool.per_pair * own_pairs / max(1, size))
             for pool, size in zip(pools, sizes, strict=True)
         ]
-        examples = list(itertools.chain(*groups))
-        self._sources = Sources(examples)
-        self._targets = Ragged([target for example in examples for target in example.targets])
-        self._source_of = np.repeat(np.arange(len(examples)), [len(e.targets) for e in examples])
-        lengths = np.stack([self._sources.lengths[self._source_of], self._targets.lengths], axis=1)
-        self._drafts = None
-        if any(example.source.draft for example in examples):
-            self._drafts = Ragged([[*e.start, END] if e.source.draft else [] for e in examples])
-            lengths[:, 1] = np.maximum(lengths[:, 1], self._drafts.lengths[self._source_of])
 
         def capacity(target_length: float) -> int:
             if config.batch_tokens is None:
@@ -146,7 +148,7 @@ class Batches:
         self._buckets: list[_Bucket] = []
         for index, widths in enumerate(buckets.tolist()):
             members = np.flatnonzero(bucket_of == index)
-            own, *others = (members[group_of[members] == group] for group in range(len(groups)))
+            own, *others = (members[group_of[members] == group] for group in groups)
             extras = [
                 (pairs, math.ceil(share * len(pairs)))
                 for pairs, share in zip(others, drawn, strict=True)
@@ -173,11 +175,13 @@ class Batches:
         return self._batch(shape, np.zeros(0, int))
 
     def _batch(self, shape: Shape, pairs: Int[np.ndarray, " N"]) -> Batch:
+        part, rows = self._share[0], shape.rows // self._share[1]
+        pairs, shape = pairs[part * rows : (part + 1) * rows], shape._replace(rows=rows)
         chosen = self._source_of[pairs]
         return Batch(
-            self._sources.batch(chosen, shape.rows, shape.source),
+            _to_source(self._sources.pad(chosen, shape.rows, shape.source)),
             self._targets.pad(pairs, shape.rows, shape.target),
-            np.arange(shape.rows, dtype=np.int32),
+            np.arange(part * rows, (part + 1) * rows, dtype=np.int32),
             self._drafts and self._drafts.pad(chosen, shape.rows, shape.target),
         )
 

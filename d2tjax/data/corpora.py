@@ -1,22 +1,22 @@
-"""The named corpora: their official files, and where this machine finds them."""
+"""The named corpora: their official files, and how each is read and scored."""
 
-import hashlib
-import os
-import urllib.request
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from etils import epath
 
 from d2tjax.config.schema import Data
-from d2tjax.data.example import Example, Record, Source, group_by_input
+from d2tjax.data.example import Example, group_by_input
 from d2tjax.data.files import read_file
-from d2tjax.data.tokenisers import tidy
-from d2tjax.errors import D2TError
-from d2tjax.messages import log
-from d2tjax.storage import cache_folder, locate, read_text, write_whole
+from d2tjax.data.layouts import box_scores, infoboxes, parallel, totto, triples
+from d2tjax.data.layouts.lines import objects_of
 
-_DOWNLOAD_TIMEOUT_SECONDS = 30
+Layout = dict[str, dict[str, str | None]]
+"""For each split, the names of its files, each with its SHA-256 where we know it.
+
+A name with `*` stands for several files, and its checksum for all their bytes in order.
+"""
 
 
 @dataclass(frozen=True)
@@ -24,36 +24,61 @@ class Corpus:
     name: str
     description: str
     address: str
-    """Each file's official address is this, then its name."""
-    splits: dict[str, dict[str, str]]
-    """For each split, the names of its files and their SHA-256."""
-    read: Callable[[Sequence[epath.Path]], list[Example]]
-    """A split's rows, from its files."""
+    """Where to get it. If every file has a checksum, its address is this and then its name."""
+    splits: Layout
+    read: Callable[[Sequence[epath.Path]], Iterable[Example]]
+    """A split's examples, from its files."""
     convention: str
     """How it is scored; see `metrics/conventions.py`."""
+    archive: tuple[str, str | None] | None = None
+    """The address and SHA-256 of a zip file whose one folder holds the files."""
+    other_layout: Layout = dataclasses.field(default_factory=dict)
+    """Taken first, where any of its files is there."""
+    sizes: tuple[int, ...] = ()
+    """The official number of examples in each split, where checksums cannot tell a part."""
+    is_tokenised: bool = False
+
+    def examples(self, split: str, paths: Sequence[epath.Path]) -> Iterator[Example]:
+        for number, example in enumerate(self.read(paths)):
+            rows = example.rows or (number,)
+            yield example._replace(place=self.place(split, rows), rows=rows)
+
+    def place(self, split: str, rows: Sequence[int]) -> str:
+        return f"{self.name} {split}, row {rows[0] + 1}"
 
 
 def _read_table(paths: Sequence[epath.Path]) -> list[Example]:
-    return read_file(paths[0], Data(), targets=True)
+    return group_by_input(read_file(paths[0], Data(), targets=True))
 
 
-def _read_parallel(paths: Sequence[epath.Path]) -> list[Example]:
-    """A source file and a target file, line by line. The source's suffix names its one field."""
-    sources, targets = (read_text(path).removesuffix("\n").split("\n") for path in paths)
-    if len(sources) != len(targets):
-        raise D2TError(f"{paths[0]} has {len(sources)} lines but {paths[1]} has {len(targets)}")
-    field = paths[0].suffix.lstrip(".")
-    examples = []
-    for row, (source, target) in enumerate(
-        zip(map(tidy, sources), map(tidy, targets), strict=True)
-    ):
-        if not source or not target:
-            raise D2TError(f"{paths[bool(source)]}, line {row + 1}: the line is empty")
-        examples.append(Example(Source((Record(field, source),)), (target,), rows=(row,)))
-    return examples
+def _read_totto(paths: Sequence[epath.Path]) -> Iterator[Example]:
+    return (totto.example(row, targets=True) for row in objects_of(paths[0]))
 
 
-def _multi30k(stem: str, english: str, german: str) -> dict[str, str]:
+def _read_games(paths: Sequence[epath.Path]) -> Iterator[Example]:
+    """Summaries of one game stay apart, as in published scores."""
+    return (box_scores.example(row, targets=True) for row in objects_of(paths[0]))
+
+
+def _named_by_split(*names: str) -> Layout:
+    splits = ("train", "valid", "test")
+    return {split: dict.fromkeys(name.format(split) for name in names) for split in splits}
+
+
+def _box_scores(name: str, source: str, *sizes: int) -> Corpus:
+    return Corpus(
+        name,
+        f"Basketball box scores with summaries from {source} (Wiseman, Shieber and Rush 2017).",
+        f"{name}.tar.bz2 at https://github.com/harvardnlp/boxscore-data",
+        _named_by_split("{}.json"),
+        _read_games,
+        "box-scores",
+        sizes=sizes,
+        is_tokenised=True,
+    )
+
+
+def _multi30k(stem: str, english: str, german: str) -> dict[str, str | None]:
     name = f"data/task1/tok/{stem}.lc.norm.tok"
     return {f"{name}.en": english, f"{name}.de": german}
 
@@ -113,12 +138,13 @@ MULTI30K = Corpus(
             "c6a33d39d48f9f510de147651316cd9d918e09ad0219df734a2f16b6baccacc4",
         ),
     },
-    _read_parallel,
+    lambda paths: group_by_input(parallel.read(paths)),
     "tokenised",
+    is_tokenised=True,
 )
 TOTTO = Corpus(
     "totto",
-    "The official sample of ToTTo, for checking scores (Parikh et al. 2020; CC BY-SA 3.0).",
+    "Wikipedia tables with marked cells and a sentence (Parikh et al. 2020; CC BY-SA 3.0).",
     "https://github.com/google-research/language/raw/865fae65f63ef7e6b2989d4ff8b47f61750415a8/language/totto/sample/",
     {
         "train": {
@@ -128,68 +154,89 @@ TOTTO = Corpus(
             "dev_sample.jsonl": "ec3d8e720b89a3f01419e8386df9738071357e088ba169db4a58323daa78e629"
         },
     },
-    _read_table,
+    _read_totto,
     "totto",
+    other_layout={
+        "train": {"totto_train_data.jsonl": None},
+        "valid": {"totto_dev_data.jsonl": None},
+    },
+    sizes=(120_761, 7_700),
 )
-CORPORA = {corpus.name: corpus for corpus in (E2E, E2E_CLEANED, MULTI30K, TOTTO)}
-
-
-@dataclass(frozen=True)
-class RawFiles:
-    paths: dict[str, list[epath.Path]]
-    """For each split that was found."""
-    checksums: dict[str, str]
-
-
-def find_raw_files(corpus: Corpus) -> RawFiles:
-    """The files in `$D2TJAX_CORPORA/<corpus>/` if it holds any, else downloaded ones."""
-    official = {name: sha for files in corpus.splits.values() for name, sha in files.items()}
-    root = os.environ.get("D2TJAX_CORPORA")
-    folder = locate(root) / corpus.name if root else None
-    if folder is None or not any((folder / name).exists() for name in official):
-        folder = cache_folder("downloads") / corpus.name
-        for name, checksum in official.items():
-            if not (folder / name).exists():
-                write_whole(folder / name, _download(corpus, name, checksum))
-
-    paths, checksums = {}, {}
-    for split, names in corpus.splits.items():
-        if missing := [name for name in names if not (folder / name).exists()]:
-            log.warning(f"{corpus.name} has no {split} split: {folder / missing[0]} is missing")
-            continue
-        paths[split] = [folder / name for name in names]
-        for name in names:
-            checksums[name] = hashlib.sha256((folder / name).read_bytes()).hexdigest()
-            if checksums[name] != official[name]:
-                log.warning(f"{folder / name} is not the official file; scores are not comparable")
-    return RawFiles(paths, checksums)
-
-
-def read_split(corpus: Corpus, split: str) -> list[Example]:
-    """Straight from the raw files: for one look at a small split, that is quicker than TFDS."""
-    paths = find_raw_files(corpus).paths.get(split)
-    examples = group_by_input(corpus.read(paths)) if paths else []
-    return [each._replace(place=place_in(corpus, split, each.rows)) for each in examples]
-
-
-def place_in(corpus: Corpus, split: str, rows: Sequence[int]) -> str:
-    return f"{corpus.name} {split}, row {rows[0] + 1}"
-
-
-def _download(corpus: Corpus, name: str, checksum: str) -> bytes:
-    log.info(f"downloading {corpus.address}{name}")
-    try:
-        with urllib.request.urlopen(
-            corpus.address + name, timeout=_DOWNLOAD_TIMEOUT_SECONDS
-        ) as reply:
-            content: bytes = reply.read()
-        if hashlib.sha256(content).hexdigest() == checksum:
-            return content
-        reason = "its checksum is wrong"
-    except OSError as error:
-        reason = str(error)
-    names = ", ".join(name for files in corpus.splits.values() for name in files)
-    raise D2TError(
-        f"cannot download {name} ({reason}); get {names} from {corpus.address} "
-        f"and put them in $D2TJAX_CORPORA/{corpus.name}/"
+WIKIBIO = Corpus(
+    "wikibio",
+    "Infoboxes and first sentences of biographies (Lebret, Grangier and Auli 2016; CC BY-SA 3.0).",
+    "https://github.com/DavidGrangier/wikipedia-biography-dataset",
+    _named_by_split("{0}/{0}.box", "{0}/{0}.nb", "{0}/{0}.sent"),
+    infoboxes.read_wikibio,
+    "wikibio",
+    # The copy and the checksum that TFDS's catalogue uses.
+    archive=(
+        "https://huggingface.co/datasets/wiki_bio/resolve/main/data/wikipedia-biography-dataset.zip",
+        "0de0fef4cc6c9182138939134b81b6ac33ffbc989b6d23a2d9ef1e50c49b8032",
+    ),
+    other_layout=_named_by_split("{}.box", "{}.summary"),
+    sizes=(582_659, 72_831, 72_831),
+    is_tokenised=True,
+)
+WIKITABLETEXT = Corpus(
+    "wikitabletext",
+    "A row of a Wikipedia table and a sentence about it (Bao et al. 2018).",
+    "https://github.com/msra-nlc/Table2Text/raw/369ef53fd28f93dd956b9043cf27ccac08a78e25/",
+    {
+        "train": {
+            "MSRA_NLC.Table2Text.train": "9d19f48e1383f2ed04b6b7019fffa828424481dafa3e44aa74e7387cc73c8a61"
+        },
+        "valid": {
+            "MSRA_NLC.Table2Text.dev": "5519b4f66c0a09d8619b05e3eed36fef8c56534fed9386f4be9aea0117439bbc"
+        },
+        "test": {
+            "MSRA_NLC.Table2Text.test": "825814c7d67ba51160b51050e8b5c47de458086ece9f175ff0ed0cd406721007"
+        },
+    },
+    infoboxes.read_wikitabletext,
+    "tokenised",
+    is_tokenised=True,
+)
+_WEBNLG_MIRROR = "https://github.com/fuzihaofzh/webnlg-dataset"
+WEBNLG = Corpus(
+    "webnlg",
+    "DBpedia triples and texts of the 2017 challenge (Gardent et al. 2017; CC BY-NC-SA 4.0).",
+    _WEBNLG_MIRROR,
+    {
+        "train": {
+            "webnlg_challenge_2017/train/*/*.xml": "d435bba829b77d1825fe32e0aee780bddb54eca8944a929cd1e5be500cc0c518"
+        },
+        "valid": {
+            "webnlg_challenge_2017/dev/*/*.xml": "dd19390043ab3a42d1501e09cd9133ded0fd8d70ef093c393f940dd3a33b6c8d"
+        },
+        "test": {
+            "webnlg_challenge_2017/test/testdata_with_lex.xml": "43287905cbfe47697232d569ea6ff072d598282da2ea022bc435ca26b943cd93"
+        },
+    },
+    triples.read_webnlg,
+    "plain",
+    archive=(f"{_WEBNLG_MIRROR}/archive/1c777e22cc3f3f8c50ecd791c72756a53663cea8.zip", None),
+)
+DART = Corpus(
+    "dart",
+    "Triples from tables, WebNLG and E2E, with texts (Nan et al. 2021).",
+    "https://github.com/Yale-LILY/dart/tree/master/data/v1.1.1",
+    {
+        "train": {"dart-v1.1.1-full-train.json": None},
+        "valid": {
+            "dart-v1.1.1-full-dev.json": "56606eac12baa7f0ddb81c61890f9f1a95bace4df8f8989852786358fe5d2b88"
+        },
+        "test": {"dart-v1.1.1-full-test.json": None},
+    },
+    triples.read_dart,
+    "plain",
+)
+ROTOWIRE = _box_scores("rotowire", "rotowire.com", 3398, 727, 728)
+SBNATION = _box_scores("sbnation", "sbnation.com", 7633, 1635, 1635)
+CORPORA = {
+    corpus.name: corpus
+    for corpus in (
+        *(E2E, E2E_CLEANED, MULTI30K, TOTTO, WIKIBIO),
+        *(WIKITABLETEXT, WEBNLG, DART, ROTOWIRE, SBNATION),
     )
+}

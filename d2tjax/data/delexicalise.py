@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 import regex
 
-from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.example import Example, Source
+from d2tjax.data.lazy import spread
 from d2tjax.data.tokenisers import LETTER, OPEN, SYMBOL, symbol
 
 # A field is name-like when it has this many values and this share of texts quote them.
@@ -31,8 +32,8 @@ def name_like_fields(examples: Sequence[Example]) -> list[str]:
     values: dict[str, set[str]] = defaultdict(set)
     texts: Counter[str] = Counter()
     quoted: Counter[str] = Counter()
-    for example in examples[:: max(1, len(examples) // _EXAMPLES_INSPECTED)]:
-        for field, value in example.source.records:
+    for example in spread(examples, _EXAMPLES_INSPECTED):
+        for field, value, *_ in example.source.records:
             values[field].add(value)
             texts[field] += len(example.references)
             quoted[field] += sum(bool(mentions(value, text)) for text in example.references)
@@ -45,16 +46,20 @@ def name_like_fields(examples: Sequence[Example]) -> list[str]:
 
 def delexicalise(example: Example, fields: Collection[str]) -> Example:
     """`example` with placeholders for the values of `fields`, in its records and its texts."""
-    records, taken = [], []
+    if not fields:
+        return example
+    records = []
+    names: dict[tuple[str, str], str] = {}
     seen: dict[str, int] = {}
     for record in example.source.records:
-        field, value = record
+        field, value, *_ = record
         if field in fields:
-            seen[field] = seen.get(field, 0) + 1
-            name = field if seen[field] == 1 else f"{field} {seen[field]}"
-            taken.append((name, value))
-            record = Record(field, symbol(_VALUE + name))
+            if (field, value) not in names:
+                seen[field] = seen.get(field, 0) + 1
+                names[field, value] = field if seen[field] == 1 else f"{field} {seen[field]}"
+            record = record._replace(value=symbol(_VALUE + names[field, value]))
         records.append(record)
+    taken = [(name, value) for (_, value), name in names.items()]
     placeholders = [(symbol(_VALUE + name), value) for name, value in taken]
     placeholders += [(symbol(_CAPITALISED + name), _capitalise(value)) for name, value in taken]
     return example._replace(

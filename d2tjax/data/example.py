@@ -11,6 +11,30 @@ class Record(NamedTuple):
 
     field: str
     value: str
+    entity: str = ""
+    """What its row is about, in a table of several rows."""
+    group: str = ""
+    """What kind of row that is: a dialogue act, or a side of a game."""
+
+    @property
+    def short(self) -> tuple[str, ...]:
+        """Without the parts that a table of one row lacks."""
+        return self if self.entity or self.group else self[:2]
+
+    @property
+    def label(self) -> str:
+        """The cell's address, for people."""
+        entity = self.entity if is_named(self.entity) else ""
+        return " / ".join(filter(None, (self.group, entity, self.field)))
+
+
+def unnamed_row(holder: str, number: int) -> str:
+    """An entity that sorts by its number."""
+    return f"#{holder} {number:06}"
+
+
+def is_named(entity: str) -> bool:
+    return entity[:1] not in ("", "#")
 
 
 class Source(NamedTuple):
@@ -29,9 +53,14 @@ class Source(NamedTuple):
     @property
     def key(self) -> tuple[object, ...]:
         """Equal for equal inputs, whatever the order and the case of their fields."""
-        records = sorted(Record(field.casefold(), value) for field, value in self.records)
+        records = sorted((each.field.casefold(), *each.short[1:]) for each in self.records)
         start = [(self.draft, self.required)] if self.draft or self.required else []
-        return (*records, *start, *self.context)
+        return (*records, *start, *(each.short for each in self.context))
+
+    @property
+    def cells(self) -> dict[str, str]:
+        """The value of each field, for a table of one row."""
+        return {record.field: record.value for record in self.records}
 
 
 class Example(NamedTuple):
@@ -65,7 +94,7 @@ def without_references(examples: Iterable[Example]) -> list[Example]:
 def values_by_field(examples: Iterable[Example]) -> dict[str, list[str]]:
     """The distinct values of each field, in order of first appearance."""
     values: dict[str, list[str]] = {}
-    for field, value in dict.fromkeys(r for example in examples for r in example.source.records):
+    for field, value in dict.fromkeys(r[:2] for each in examples for r in each.source.records):
         values.setdefault(field, []).append(value)
     return values
 

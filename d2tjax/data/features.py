@@ -4,8 +4,7 @@ import base64
 import dataclasses
 import functools
 import itertools
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -14,18 +13,21 @@ from jaxtyping import Bool
 
 from d2tjax.config.schema import Data, Decode
 from d2tjax.data import tokenisers
-from d2tjax.data.batch import END, MAX_POSITION, UNKNOWN
-from d2tjax.data.delexicalise import delexicalise, is_placeholder, name_like_fields, relexicalise
+from d2tjax.data.batch import END, UNKNOWN
+from d2tjax.data.delexicalise import delexicalise, is_placeholder, relexicalise
 from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.linearise import Layout, Lineariser
 from d2tjax.data.starts import starting_canvas
-from d2tjax.data.tokenisers import OPEN, Tokeniser, symbol
-from d2tjax.errors import D2TError, suggest
+from d2tjax.data.tokenisers import GLUE, OPEN, Tokeniser, symbol
+from d2tjax.errors import D2TError, listed
 from d2tjax.messages import log
 
 _SPECIAL_TOKENS = tuple(map(symbol, ("pad", "unknown", "begin", "end")))
 UNKNOWN_TEXT = "<unk>"
 # Products and the search's top-k run fastest on whole blocks of this many words.
 VOCABULARY_MULTIPLE = 64
+_FIELDS_WARNED_OF = 5
+_SENTENCE_ENDS = frozenset(".!?。！？")
 
 
 class Encoded(NamedTuple):
@@ -36,18 +38,11 @@ class Encoded(NamedTuple):
     tokens: list[str]
     """The source's, and then the words that only `start` has."""
     ids: list[int]
-    fields: list[int]
-    positions: list[int]
+    layout: Layout
     targets: list[list[int]]
     start: Sequence[int] = ()
     """The draft and the required phrases, from which editing starts."""
     locks: Sequence[int] = ()
-
-
-class _Cell(NamedTuple):
-    tokens: list[str]
-    fields: list[int]
-    positions: list[int]
 
 
 @dataclass(frozen=True)
@@ -61,54 +56,16 @@ class Features:
     """In base 64."""
     tokens: tuple[str, ...] = _SPECIAL_TOKENS
     longest_target: int = 0
-
-    @classmethod
-    def learn(cls, examples: Sequence[Example], config: Data, base: Self | None = None) -> Self:
-        """With a `base`, its fields and tokens keep their ids and new ones follow them."""
-        base = base or cls((), (), config.tokeniser)
-        if base.tokeniser_kind != config.tokeniser:
-            raise D2TError(f"init needs data.tokeniser={base.tokeniser_kind}, as in that run")
-        spellings = {field.casefold(): field for field in base.fields}
-        for example in examples:
-            for field, _ in example.source.records:
-                spellings.setdefault(field.casefold(), field)
-        features = dataclasses.replace(base, fields=tuple(spellings.values()), delexicalised=())
-        examples = [features.normalise(example) for example in examples]
-
-        names = config.delexicalise
-        if names == "auto":
-            names = (*base.delexicalised, *name_like_fields(examples))
-        for name in names:
-            if name.casefold() not in spellings:
-                hint = suggest(name, features.fields)
-                raise D2TError(f"data.delexicalise: the data has no field {name!r}; {hint}")
-        chosen = tuple(dict.fromkeys(spellings[name.casefold()] for name in names))
-        features = dataclasses.replace(features, delexicalised=chosen)
-        examples = [delexicalise(example, chosen) for example in examples]
-
-        if config.tokeniser == "subword" and not features.subword_model:
-            texts = itertools.chain.from_iterable(map(_texts, examples))
-            model = tokenisers.learn_subwords(texts, config.vocabulary_size)
-            features = dataclasses.replace(features, subword_model=base64.b64encode(model).decode())
-        return features._with_vocabulary(examples, config)
-
-    def _with_vocabulary(self, examples: Sequence[Example], config: Data) -> Self:
-        counts: Counter[str] = Counter()
-        longest = self.longest_target
-        for example in examples:
-            texts = [self.tokeniser.split(text) for text in example.references]
-            start, _ = starting_canvas(example.source, self.tokeniser)
-            longest = max(longest, len(start), *map(len, texts))
-            values = [self.tokeniser.split(value) for _, value in example.source.records]
-            # Counted once per example, a rare name stays unknown and teaches the model to copy.
-            counts.update(dict.fromkeys(itertools.chain(*values, *texts), 1).keys())
-        symbols = [*map(_marker, self.fields), *filter(is_placeholder, counts)]
-        min_count = min(config.min_count, len(examples))
-        words = [
-            word for word, count in counts.most_common() if count >= min_count and word[0] != OPEN
-        ]
-        tokens = dict.fromkeys((*self.tokens, *symbols, *words[: config.vocabulary_size]))
-        return dataclasses.replace(self, tokens=tuple(tokens), longest_target=longest)
+    linearise: str = "markers"
+    missing: tuple[str, ...] = ()
+    """The values, in folded case, that stand for no value."""
+    common_fields: int | None = None
+    """If set, the fields after this many are rare, and share one embedding."""
+    most_rows: int = 1
+    labels: tuple[str, ...] = ()
+    """What the run's classifier tells apart."""
+    names: tuple[str, ...] = ()
+    """The entities that a relation extractor knows."""
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -125,14 +82,27 @@ class Features:
         """V: the tokens, and unused ids up to a round number."""
         return len(self.tokens) + -len(self.tokens) % VOCABULARY_MULTIPLE
 
+    @property
+    def embedded_fields(self) -> int:
+        return len(self.fields) if self.common_fields is None else self.common_fields + 1
+
     @functools.cached_property
     def tokeniser(self) -> Tokeniser:
         if self.subword_model:
             return tokenisers.Subwords(base64.b64decode(self.subword_model))
-        return tokenisers.Characters() if self.tokeniser_kind == "character" else tokenisers.Words()
+        kinds: dict[str, type[Tokeniser]] = {
+            "character": tokenisers.Characters,
+            "space": tokenisers.Spaces,
+        }
+        return kinds.get(self.tokeniser_kind, tokenisers.Words)()
 
     @functools.cached_property
-    def _token_ids(self) -> dict[str, int]:
+    def lineariser(self) -> Lineariser:
+        numbers = {field: number for number, field in enumerate(self.fields)}
+        return Lineariser(self.linearise, self.tokeniser, numbers)
+
+    @functools.cached_property
+    def token_ids(self) -> dict[str, int]:
         return {token: index for index, token in enumerate(self.tokens)}
 
     @functools.cached_property
@@ -142,51 +112,56 @@ class Features:
     def warn_of_unseen_fields(self, examples: Iterable[Example]) -> None:
         places: dict[str, str] = {}
         for example in examples:
-            for field, _ in example.source.records:
-                if field.casefold() not in self._field_ids:
-                    places.setdefault(field, example.place)
-        for field, place in places.items():
+            for record in example.source.records:
+                if record.field.casefold() not in self._field_ids:
+                    places.setdefault(record.field, example.place)
+        for field, place in itertools.islice(places.items(), _FIELDS_WARNED_OF):
             log.warning(
                 f"{place}: the field {field!r} was not in training and is left out; "
-                f"the fields are {', '.join(self.fields)}"
+                f"the fields are {listed(self.fields)}"
             )
+        if others := list(places)[_FIELDS_WARNED_OF:]:
+            log.warning(f"also not in training, and left out: {listed(others)}")
 
     def normalise(self, example: Example) -> Example:
         """`example` delexicalised, with the known fields only, in training's order and spelling."""
-        numbers = self._field_ids
-        known = sorted(
-            (numbers[folded], value)
-            for field, value in example.source.records
-            if (folded := field.casefold()) in numbers
+        numbers, missing = self._field_ids, self.missing
+        rows: dict[tuple[str, str], list[tuple[int, str]]] = {}
+        for field, value, entity, group in example.source.records:
+            number = numbers.get(field.casefold())
+            if number is not None and value.casefold() not in missing:
+                rows.setdefault((group, entity), []).append((number, value))
+        if not rows:
+            raise D2TError(f"{example.place}: no value in any of the fields {listed(self.fields)}")
+        records = tuple(
+            Record(self.fields[number], value, entity, group)
+            for group, entity in sorted(rows, key=lambda row: (min(rows[row])[0], row))
+            for number, value in sorted(rows[group, entity])
         )
-        if not known:
-            raise D2TError(
-                f"{example.place}: no value in any of the fields {', '.join(self.fields)}"
-            )
-        records = tuple(Record(self.fields[number], value) for number, value in known)
         source = example.source._replace(records=records)
         return delexicalise(
-            Example(source, example.references, place=example.place), self.delexicalised
+            Example(source, example.references, place=example.place), self._delexicalised
         )
+
+    @functools.cached_property
+    def _delexicalised(self) -> frozenset[str]:
+        return frozenset(self.delexicalised)
 
     def encode(self, example: Example, limits: Data) -> Encoded:
         """The ids of a raw example. One that is too long is refused, never cut."""
         example = self.normalise(example)
-        tokens: list[str] = []
-        fields: list[int] = []
-        positions: list[int] = []
-        for cell in map(self._cell, example.source.records):
-            tokens += cell.tokens
-            fields += cell.fields
-            positions += cell.positions
+        tokens, layout = self.lineariser(example.source.records)
         _check_length(example, "input", len(tokens), "source", limits.max_source_tokens)
 
-        known, size = self._token_ids, self.vocabulary_size
+        known, size = self.token_ids, self.vocabulary_size
         extra: dict[str, int] = {}
         ids = [
             known.get(token) or extra.setdefault(token, size + position)
             for position, token in enumerate(tokens)
         ]
+        if marks := {extra[new] for new in extra if new[0] == OPEN and not is_placeholder(new)}:
+            # As unknown words they could be copied into the text.
+            ids = [UNKNOWN if word in marks else word for word in ids]
         start, locks = starting_canvas(example.source, self.tokeniser)
         _check_length(example, "draft", len(start), "target", limits.max_target_tokens)
         for word in start:
@@ -200,26 +175,19 @@ class Features:
             _check_length(example, "text", len(words), "target", limits.max_target_tokens)
             targets.append([known.get(word) or extra.get(word, UNKNOWN) for word in words] + [END])
         return Encoded(
-            example.source, example.place, tokens, ids, fields, positions, targets, start_ids, locks
+            example.source, example.place, tokens, ids, layout, targets, start_ids, locks
         )
-
-    @functools.cached_property
-    def _cell(self) -> Callable[[Record], _Cell]:
-        """Cached, because most columns repeat a few values."""
-
-        @functools.lru_cache(maxsize=1 << 12)
-        def cell(record: Record) -> _Cell:
-            tokens = [_marker(record.field), *self.tokeniser.split(record.value)]
-            fields = [self._field_ids[record.field.casefold()]] * len(tokens)
-            return _Cell(tokens, fields, [min(at, MAX_POSITION) for at in range(len(tokens))])
-
-        return cell
 
     def unknown_rate(self, examples: Iterable[Encoded], copying: bool) -> float:
         """The share of the texts' tokens that a model can neither generate nor copy."""
         targets = itertools.chain.from_iterable(example.targets for example in examples)
         ids = np.fromiter(itertools.chain.from_iterable(targets), np.int32)
         return float(np.mean((ids == UNKNOWN) | ((ids >= self.vocabulary_size) & (not copying))))
+
+    @property
+    def sentence_ends(self) -> tuple[int, ...]:
+        ends = (at for at, token in enumerate(self.tokens) if token.strip(GLUE) in _SENTENCE_ENDS)
+        return tuple(ends)
 
     def length_limit(self, config: Decode) -> int:
         """The most tokens of a generated text."""
@@ -233,7 +201,7 @@ class Features:
         allowed[:, UNKNOWN] = unknown
         for mask, row in zip(allowed, examples, strict=False):
             for placeholder, _ in row.source.placeholders:
-                mask[self._token_ids.get(placeholder, END)] = True
+                mask[self.token_ids.get(placeholder, END)] = True
         return allowed
 
     @functools.cached_property
@@ -251,14 +219,6 @@ class Features:
             for i in ids
         ]
         return relexicalise(self.tokeniser.join(tokens), row.source)
-
-
-def _marker(field: str) -> str:
-    return symbol(f"field {field}")
-
-
-def _texts(example: Example) -> list[str]:
-    return [*(value for _, value in example.source.records), *example.references]
 
 
 def _check_length(example: Example, what: str, length: int, side: str, limit: int) -> None:

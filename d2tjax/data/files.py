@@ -1,24 +1,22 @@
 """Examples from the user's own rows: which column is the text, and which are the record."""
 
 import functools
-import re
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from d2tjax.config.schema import Data
-from d2tjax.data import totto
+from d2tjax.data.cells import Path, cell_text, is_nested, nested_records, references
 from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.layouts import box_scores, totto
+from d2tjax.data.layouts.acts import parse_mr
 from d2tjax.data.tables import Row, read_rows
-from d2tjax.data.tokenisers import RESERVED, tidy
 from d2tjax.errors import D2TError, suggest
 from d2tjax.storage import PathLike, describe, read_text
 
 # The E2E challenge's layout: a whole record in the column `mr`, its text in `ref`.
 _MR, _REF = "mr", "ref"
 _MR_BOOKKEEPING = ("fixed", "orig_mr")
-_SLOT = re.compile(r"([^\[\],]+)\[([^\[\]]*)\]")
-_WHOLE_MR = re.compile(rf"{_SLOT.pattern}(?:\s*,{_SLOT.pattern})*")
+_LAYOUTS = ((totto.COLUMNS, totto.example), (box_scores.COLUMNS, box_scores.example))
 
 
 def read_file(
@@ -38,10 +36,26 @@ def read_file(
     name = describe(path)
     expected = [config.target, _MR, _REF, *config.fields, *fields, *_roles(config).values()]
     rows = read_rows(read_text(path), name, expected)
+    return examples_of(rows, name, config, targets=targets, check=check, needed=needed)
+
+
+def examples_of(
+    rows: Sequence[Row],
+    name: str,
+    config: Data,
+    *,
+    targets: bool,
+    check: bool = False,
+    needed: Collection[str] = (),
+) -> list[Example]:
     if targets and not rows:
         raise D2TError(f"{name} has no rows")
-    if rows and rows[0].cells.keys() >= totto.COLUMNS:
-        return [_totto_example(row, number, targets) for number, row in enumerate(rows)]
+    for columns, example in _LAYOUTS:
+        if rows and rows[0].cells.keys() >= columns:
+            return [
+                narrowed(example(row, targets), config)._replace(place=row.place, rows=(number,))
+                for number, row in enumerate(rows)
+            ]
     reader = _Reader(rows, config)
     if targets and reader.target not in reader.names:
         raise D2TError(
@@ -57,19 +71,19 @@ def read_file(
 
 
 def read_mappings(
-    mappings: Iterable[Mapping[str, Any]], config: Data, needed: Collection[str] = ()
+    mappings: Iterable[Mapping[str, Any]],
+    config: Data,
+    needed: Collection[str] = (),
+    targets: bool = False,
 ) -> list[Example]:
-    """One example, without its text, for each mapping of fields to values."""
+    """One example for each mapping of fields to values."""
     if isinstance(mappings, Mapping):
         raise D2TError("expected a list of rows; put a single row in a list")
     rows = [Row(cells, f"row {number}") for number, cells in enumerate(mappings, 1)]
     for row in rows:
         if not isinstance(row.cells, Mapping):
             raise D2TError(f"{row.place}: expected a mapping of fields to values")
-    reader = _Reader(rows, config)
-    if rows and needed:
-        check_names(config, reader.names.values(), "the input", needed)
-    return [reader.example(row, number, targets=False) for number, row in enumerate(rows)]
+    return examples_of(rows, "the input", config, targets=targets, needed=needed)
 
 
 def _roles(config: Data) -> dict[str, str]:
@@ -78,12 +92,19 @@ def _roles(config: Data) -> dict[str, str]:
     return {key: column for key, column in named.items() if column}
 
 
-def is_input(field: str, config: Data) -> bool:
+def is_input(field: str, holders: Path, config: Data) -> bool:
     """Whether `data.fields`, `data.ignore` and the roles leave this field to the model."""
-    folded = field.casefold()
-    if any(folded == name.casefold() for name in (*config.ignore, *_roles(config).values())):
+    folded = {name.casefold() for name in (field, *holders)}
+    if any(name.casefold() in folded for name in (*config.ignore, *_roles(config).values())):
         return False
-    return not config.fields or any(folded == name.casefold() for name in config.fields)
+    return not config.fields or any(name.casefold() in folded for name in config.fields)
+
+
+def narrowed(example: Example, config: Data) -> Example:
+    if not (config.fields or config.ignore or config.id):
+        return example
+    records = tuple(each for each in example.source.records if is_input(each.field, (), config))
+    return example._replace(source=example.source._replace(records=records))
 
 
 def check_names(
@@ -99,22 +120,16 @@ def check_names(
                 raise D2TError(f"data.{key}: {place} has no {name!r}; {suggest(name, present)}")
 
 
-@functools.lru_cache(maxsize=1 << 14)
-def parse_mr(text: str) -> tuple[Record, ...] | None:
-    """The records of `name[Aroma], food[Thai]`, or None if the text has another form."""
-    if not _WHOLE_MR.fullmatch(text):
-        return None
-    return tuple(Record(field.strip(), value.strip()) for field, value in _SLOT.findall(text))
-
-
 class _Reader:
     """The roles of a table's columns. Names match in any letter case."""
 
     def __init__(self, rows: Sequence[Row], config: Data) -> None:
         columns = dict.fromkeys(column for row in rows for column in row.cells)
-        self._columns = {column: _text(column, "a column's name", "header") for column in columns}
+        self._columns = {
+            column: cell_text(column, "a column's name", "header") for column in columns
+        }
         self.names = {name.casefold(): name for name in self._columns.values()}
-        """The columns, and the fields seen in `mr` so far, by their folded names."""
+        """The columns, and the fields seen inside them so far, by their folded names."""
         self._has_mr = _MR in self.names and any(
             parse_mr(str(self._cells(row).get(_MR)).strip()) for row in rows
         )
@@ -133,14 +148,14 @@ class _Reader:
     def example(self, row: Row, number: int, targets: bool) -> Example:
         cells = self._cells(row)
         records = tuple(record for record in self._records(cells, row.place) if record.value)
-        references = _references(cells.get(self.target), self.target, row.place) if targets else ()
-        label = self._id and _text(cells.get(self._id.casefold()), self._id, row.place)
-        draft = self._draft and _text(cells.get(self._draft.casefold()), self._draft, row.place)
+        texts = references(cells.get(self.target), self.target, row.place) if targets else ()
+        label = self._id and cell_text(cells.get(self._id.casefold()), self._id, row.place)
+        draft = self._draft and cell_text(cells.get(self._draft.casefold()), self._draft, row.place)
         required: tuple[str, ...] = ()
         if self._required:
             required = _phrases(cells.get(self._required.casefold()), self._required, row.place)
         source = Source(records, draft=draft or "", required=required)
-        return Example(source, references, label or None, row.place, (number,))
+        return Example(source, texts, label or None, row.place, (number,))
 
     def _cells(self, row: Row) -> dict[str, Any]:
         cells = {self._columns[column].casefold(): value for column, value in row.cells.items()}
@@ -151,55 +166,26 @@ class _Reader:
     def _records(self, cells: dict[str, Any], place: str) -> Iterator[Record]:
         for column, value in cells.items():
             if self._has_mr and column == _MR:
-                text = _text(value, column, place)
+                text = cell_text(value, column, place)
                 if (records := parse_mr(text)) is None:
-                    raise D2TError(f"{place}: expected field[value], ... in mr, got {text!r}")
+                    raise D2TError(
+                        f"{place}: expected field[value] or act(field=value) in mr, got {text!r}"
+                    )
                 for record in records:
                     self.names.setdefault(record.field.casefold(), record.field)
-                    if self._is_input(record.field):
+                    if self._is_input(record.field, ()):
                         yield record
-            elif column not in self._not_fields and self._is_input(column):
-                yield Record(self.names[column], _text(value, self.names[column], place))
-
-
-def _totto_example(row: Row, number: int, targets: bool) -> Example:
-    try:
-        source, texts = totto.parse(row.cells)
-    except (LookupError, TypeError, ValueError) as error:
-        raise D2TError(f"{row.place}: not a ToTTo example ({error!r})") from error
-
-    def filled(cells: Iterable[Record]) -> tuple[Record, ...]:
-        tidied = (Record(field, _text(value, field, row.place)) for field, value in cells)
-        return tuple(record for record in tidied if record.value)
-
-    source = Source(filled(source.records), context=filled(source.context))
-    references = _references(texts, "sentence_annotations", row.place) if targets else ()
-    return Example(source, references, place=row.place, rows=(number,))
-
-
-def _references(cell: Any, column: str, place: str) -> tuple[str, ...]:
-    items = cell if isinstance(cell, list) else [cell]
-    texts = tuple(_text(item, column, place) for item in items)
-    if not texts or not all(texts):
-        raise D2TError(f"{place}: the text in {column!r} is empty")
-    return texts
+            elif column in self._not_fields:
+                continue
+            elif is_nested(value):
+                for holders, record in nested_records(value, (self.names[column],), place):
+                    self.names.update((name.casefold(), name) for name in (*holders, record.field))
+                    if self._is_input(record.field, holders):
+                        yield record
+            elif self._is_input(column, ()):
+                yield Record(self.names[column], cell_text(value, self.names[column], place))
 
 
 def _phrases(cell: Any, column: str, place: str) -> tuple[str, ...]:
-    items = cell if isinstance(cell, list | tuple) else _text(cell, column, place).split("|")
-    return tuple(filter(None, (_text(item, column, place) for item in items)))
-
-
-def _text(value: Any, column: str, place: str) -> str:
-    """A cell as text; a missing value is the empty text."""
-    if not isinstance(value, str):
-        if isinstance(value, Mapping | list | tuple | set):
-            raise D2TError(
-                f"{place}: {column!r} holds a nested value; flatten it or set data.ignore={column}"
-            )
-        if value is None or value != value:
-            return ""
-        value = str(value).lower() if isinstance(value, bool) else str(value)
-    if not value.isascii() and (found := RESERVED.search(value)):
-        raise D2TError(f"{place}: {column!r} holds U+{ord(found[0]):04X}, which is not a character")
-    return tidy(unicodedata.normalize("NFC", value))
+    items = cell if isinstance(cell, list | tuple) else cell_text(cell, column, place).split("|")
+    return tuple(filter(None, (cell_text(item, column, place) for item in items)))

@@ -51,7 +51,7 @@ class Paraphrases:
 
         # By field and outer words: each middle, and the value that it states.
         self._frames: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
-        for (field, value), counts in beside.items():
+        for (field, value, *_), counts in beside.items():
             for phrase, count in counts.items():
                 if count >= max(_LEAST_TEXTS, _LEAST_PURITY * texts[phrase]):
                     self._frames[field, phrase.left, phrase.right][phrase.middle] = value
@@ -60,7 +60,7 @@ class Paraphrases:
         """For each field, versions of `text` that state another value than the record's."""
         versions: dict[str, list[str]] = defaultdict(list)
         for (left, middle, right), at in _phrases(text) if self._frames else ():
-            for field, value in records:
+            for field, value, *_ in records:
                 frame = self._frames.get((field, left, right))
                 if frame and frame.get(middle) == value:
                     others = [other for other, stated in frame.items() if stated != value]

@@ -1,15 +1,19 @@
-"""Rows of named cells from CSV and JSON Lines text. Cells stay text: `007` is not retyped."""
+"""Rows of named cells from CSV, JSON and JSON Lines text. Cells stay text: `007` is not retyped."""
 
 import csv
 import io
+import itertools
 import json
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from d2tjax.errors import D2TError
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
+_JSON_START = re.compile(r"\s*(\[\s*)?\{")
+_SPACE = re.compile(r"\s*")
 
 
 class Row(NamedTuple):
@@ -21,24 +25,56 @@ def read_rows(text: str, name: str, expected: Collection[str]) -> list[Row]:
     """The rows of a file, without the empty ones. `expected` columns help to find a CSV header."""
     if "\0" in text:
         raise D2TError(f"{name} holds a NUL byte, so it is not UTF-8 text; save it as CSV in UTF-8")
-    if name.lower().endswith((".jsonl", ".ndjson", ".json")) or text.lstrip().startswith("{"):
-        return list(_json_rows(text, name))
+    if name.lower().endswith((".jsonl", ".ndjson", ".json")) or _JSON_START.match(text):
+        return list(json_rows(io.StringIO(text, newline=None), name))
     return list(_csv_rows(text, name, {column.casefold() for column in expected}))
 
 
-def _json_rows(text: str, name: str) -> Iterator[Row]:
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        place = f"{name}, line {number}"
-        if not line.strip():
-            continue
+def json_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
+    """From one object on each line, or from one list of objects."""
+    lines = iter(lines)
+    for number, line in enumerate(lines, 1):
+        if line.lstrip().startswith("["):
+            yield from _listed_rows("".join(itertools.chain([line], lines)), name, number)
+        elif line.strip():
+            place = f"{name}, line {number}"
+            try:
+                cells = _DECODER.decode(line)
+            except (ValueError, RecursionError) as error:
+                reason = getattr(error, "msg", error)
+                raise D2TError(
+                    f"{place}: expected one JSON object on each line, or a list of them ({reason})"
+                ) from error
+            if not isinstance(cells, dict):
+                raise D2TError(f"{place}: expected one JSON object on each line")
+            yield Row(cells, place)
+
+
+def _listed_rows(text: str, name: str, line: int) -> Iterator[Row]:
+    """Items are decoded in turn, so that each has its line and only one is held."""
+
+    def after_space(position: int) -> int:
+        return _SPACE.match(text, position).end()  # type: ignore[union-attr]
+
+    at, counted = after_space(text.index("[") + 1), 0
+    for number in itertools.count(1):
+        line, counted = line + text.count("\n", counted, at), at
+        place = f"{name}, line {line}, item {number}"
+        if text.startswith("]", at):
+            break
         try:
-            cells = json.loads(line, parse_int=str, parse_float=str, object_pairs_hook=_unrepeated)
+            cells, end = _DECODER.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
+            line += text.count("\n", at, getattr(error, "pos", at))
             reason = getattr(error, "msg", error)
-            raise D2TError(f"{place}: expected one JSON object on each line ({reason})") from error
-        if not isinstance(cells, dict):
-            raise D2TError(f"{place}: expected one JSON object on each line")
+            raise D2TError(f"{name}, line {line}, item {number}: not JSON ({reason})") from error
+        at = after_space(end)
+        if not isinstance(cells, dict) or not text.startswith((",", "]"), at):
+            raise D2TError(f"{place}: expected a JSON object, and then a comma or the list's end")
         yield Row(cells, place)
+        at = after_space(at + text.startswith(",", at))
+    if after_space(at + 1) < len(text):
+        raise D2TError(f"{name}, line {line}: the file goes on after its list of objects")
 
 
 def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -46,6 +82,9 @@ def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(cells) < len(pairs):
         raise ValueError("a key is repeated")
     return cells
+
+
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_unrepeated)
 
 
 def _find_header(lines: list[str], expected: set[str]) -> tuple[int, str]:

@@ -25,6 +25,7 @@ _WORD = rf"{SYMBOL}|{LETTER}+(?:(?<=\d)[.,:]\d{LETTER}*)*"
 _PIECES = regex.compile(rf"({_WORD})|({_UNSPACED})|(.)", regex.V1 | regex.DOTALL)
 _CHUNKS = regex.compile(rf"\n|(?<={_UNSPACED}) (?={_UNSPACED})|(?:{SYMBOL}|[^ \n])+")
 _CHARACTERS = regex.compile(f"{SYMBOL}|.", regex.DOTALL)
+_HAS_UNSPACED = regex.compile(_UNSPACED).search
 _is_unspaced = functools.lru_cache(maxsize=1 << 16)(regex.compile(_UNSPACED).fullmatch)
 
 
@@ -62,7 +63,8 @@ class Words:
         self._cached_chunk = functools.lru_cache(maxsize=1 << 18)(self._split_chunk)
 
     def split(self, text: str) -> list[str]:
-        chunks = _CHUNKS.findall(tidy(text))
+        is_simple = text.isascii() and text.isprintable()
+        chunks = text.split() if is_simple else _CHUNKS.findall(tidy(text))
         return list(itertools.chain.from_iterable(map(self._cached_chunk, chunks)))
 
     def join(self, tokens: Sequence[str]) -> str:
@@ -96,6 +98,14 @@ class Words:
                 tokens += self._split_word(word) if is_plain_word else [word or character]
             after_mark, after_character = bool(mark), bool(character)
         return tokens
+
+
+class Spaces(Words):
+    """For text that is already tokenised."""
+
+    def _split_chunk(self, chunk: str) -> list[str]:
+        is_plain = OPEN not in chunk and chunk not in (" ", "\n")
+        return [chunk] if is_plain and not _HAS_UNSPACED(chunk) else super()._split_chunk(chunk)
 
 
 class Subwords(Words):

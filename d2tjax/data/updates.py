@@ -50,8 +50,8 @@ def _misquotations(
     records: Sequence[Record], text: str, values: dict[str, list[str]], generator: random.Random
 ) -> Iterator[tuple[str, str]]:
     """For each field that `text` quotes, a version that quotes another of the field's values."""
-    uses = Counter(value for _, value in records)
-    for field, value in records:
+    uses = Counter(value for _, value, *_ in records)
+    for field, value, *_ in records:
         # A value that two fields share cannot be told from the other's.
         if uses[value] == 1 and len(values[field]) > 1 and (spans := mentions(value, text)):
             other = next(each for each in _some(values[field], 2, generator) if each != value)

@@ -36,7 +36,8 @@ def make_variations(examples: Sequence[Example], seed: int) -> list[Example]:
 
 
 def _by_field(example: Example) -> dict[str, list[Record]]:
+    """The cells of a table with several rows are never parted."""
     fields: dict[str, list[Record]] = {}
     for record in example.source.records:
-        fields.setdefault(record.field, []).append(record)
+        fields.setdefault("" if record.entity else record.field, []).append(record)
     return fields

@@ -4,10 +4,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from d2tjax.data.batch import END
+from d2tjax.data.batch import END, UNKNOWN
 from d2tjax.decoding.progress import Progress
 from d2tjax.decoding.settings import Knobs, Plan
-from d2tjax.seams import IMPOSSIBLE
+from d2tjax.seams import IMPOSSIBLE, Memory
 
 
 def constrain(
@@ -31,6 +31,18 @@ def constrain(
         return row.at[jnp.where(repeats, tokens, size)].set(IMPOSSIBLE, mode="drop")
 
     return jax.vmap(jax.vmap(block, (0, 0, None)))(log_probs, now.tokens, now.position)
+
+
+def replace_unknown(
+    now: Progress, attention: Float[Array, "B K S"], memory: Memory, allowed: Bool[Array, "B V"]
+) -> Progress:
+    """An unknown word just said becomes the word most attended to. The decoder is not told."""
+    ids = memory.copy_ids
+    is_word = memory.mask & (ids > END) & jnp.take_along_axis(allowed, ids, 1, fill_value=True)
+    words = jnp.take_along_axis(ids, jnp.where(is_word[:, None], attention, -1).argmax(-1), 1)
+    here = jnp.arange(now.tokens.shape[-1]) == now.position[:, None, None] - 1
+    replaced = here & (now.tokens == UNKNOWN) & is_word.any(-1)[:, None, None]
+    return now._replace(tokens=jnp.where(replaced, words[..., None], now.tokens))
 
 
 def _would_repeat(tokens: Int[Array, " T"], length: Int[Array, ""], n: int) -> Bool[Array, " T"]:

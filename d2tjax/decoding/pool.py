@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
 from d2tjax.data.batch import SourceBatch
+from d2tjax.decoding.constraints import replace_unknown
 from d2tjax.decoding.progress import ByRow, Progress, Search, reorder
 from d2tjax.decoding.settings import Hypotheses, Plan, Rows
 from d2tjax.seams import IMPOSSIBLE, Memories, Read, State, Stepper, memories_of
@@ -54,6 +55,8 @@ def run(
         (memories, rows, now, own), shared = pool
         log_probs, state, aux = model.step(memories, State(own, shared), now.last, now.position)
         now, parents = search.advance(now, log_probs, aux, rows, memories[0].mask)
+        if plan.replace_unknown:
+            now = replace_unknown(now, reorder(aux.attention, parents), memories[0], rows.allowed)
         own = _blank(reorder(state.own, parents), now.finished)
         return _Pool(_Active(memories, rows, now, own), state.shared)
 

@@ -1,7 +1,6 @@
 """Decoding by edits: delete, open holes and fill them, until a round brings nothing new."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import NamedTuple, Self, TypeVar
 
@@ -15,6 +14,7 @@ from d2tjax.config.schema import Decode
 from d2tjax.data.batch import FREE, JOINED, PAD, AnyArray, SourceBatch
 from d2tjax.seams import Editor, Memories, Read, memories_of
 from d2tjax.top_k import argmax
+from d2tjax.windows import in_groups, in_window
 
 T = TypeVar("T")
 # The rounds that a compiled loop has room for come in multiples of this.
@@ -116,7 +116,7 @@ def refine(
 
     So a round takes one turn, or two if it deletes, and no row waits for another's round to end.
     """
-    memories = memories_of(source, functools.partial(_encode, model, plan.places))
+    memories = memories_of(source, functools.partial(in_groups, model.encode, plan.places))
     rows, width = starts.canvas.shape
     places = jnp.arange(width)
 
@@ -148,20 +148,6 @@ def refine(
     active = (lengths(canvas) > 0) & (knobs.rounds > 0)
     first = _State(canvas, births, jnp.zeros(canvas.shape), jnp.zeros(rows, bool), active, past)
     return jax.lax.while_loop(lambda now: now.active.any(), turn, first).past
-
-
-def _encode(model: Editor, places: int | None, source: SourceBatch) -> Memories:
-    """A group of rows at a time, so that the padding which fills a batch costs nothing."""
-    if places is None or places >= len(source.ids):
-        return model.encode(source)
-
-    def of_group(group: SourceBatch) -> Memories:
-        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(model.encode, group))
-        return jax.lax.cond(group.ids.any(), model.encode, lambda _: blank, group)
-
-    size = math.gcd(places, len(source.ids))
-    groups = jax.tree.map(lambda x: x.reshape(-1, size, *x.shape[1:]), source)
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), jax.lax.map(of_group, groups))
 
 
 def _edit(
@@ -268,14 +254,12 @@ def _in_window(
 ) -> T:
     """`read` of as little of the canvas as holds the `longest` text, padded to the full width."""
     width = canvas.shape[1]
-    sizes = [size for size in windows if size < width]
 
     def within(size: int) -> T:
         padding = [(0, 0), (0, width - size), (0, 0)]
         return jax.tree.map(lambda x: jnp.pad(x, padding[: x.ndim]), read(canvas[:, :size]))
 
-    branches = [functools.partial(within, size) for size in (*sizes, width)]
-    return jax.lax.switch(sum(jnp.int32(longest > size) for size in sizes), branches)
+    return in_window(within, longest, windows, width)
 
 
 def _where_needed(

@@ -20,6 +20,7 @@ class Plan(NamedTuple):
     results: int
     max_length: int
     block_ngrams: int | None
+    replace_unknown: bool = False
     places: int | None = None
     """The most rows that a device searches at a time; the others wait for a place."""
 
@@ -27,7 +28,9 @@ class Plan(NamedTuple):
     def of(cls, config: Decode, max_length: int) -> Self:
         is_beam = config.search == "beam"
         hypotheses, results = (config.beam_size, config.n_best) if is_beam else (1, 1)
-        return cls(config.search == "sample", hypotheses, results, max_length, config.block_ngrams)
+        results = hypotheses if config.rerank else results
+        limits = max_length, config.block_ngrams, config.replace_unknown
+        return cls(config.search == "sample", hypotheses, results, *limits)
 
 
 class Knobs(NamedTuple):

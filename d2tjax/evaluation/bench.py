@@ -15,17 +15,17 @@ from d2tjax.errors import D2TError
 from d2tjax.evaluation import stopwatch
 from d2tjax.evaluation.evaluate import DATA_KEYS, split_of
 from d2tjax.evaluation.grid import Grid
+from d2tjax.evaluation.measurements import Measurements
 from d2tjax.evaluation.sweep import Row, as_list
-from d2tjax.evaluation.weights import weights_digest
 from d2tjax.messages import log
 from d2tjax.metrics.scorer import Scorer
-from d2tjax.runtime import process
+from d2tjax.runtime import hosts, process
 from d2tjax.runtime.candidates import Candidate, Edited
-from d2tjax.runtime.folder import RunFolder
-from d2tjax.runtime.run import Run, settings_of
-from d2tjax.storage import Ledger, PathLike
+from d2tjax.runtime.folder import RunFolder, weights_digest
+from d2tjax.runtime.network_run import NetworkRun
+from d2tjax.runtime.run import settings_of
+from d2tjax.storage import PathLike
 
-LEDGER = "bench.jsonl"
 _BATCH_SIZES = (1, 32)
 
 
@@ -61,10 +61,10 @@ def bench(
         axes.refuse_idle(cell for *_, config in configs for cell in axes.cells(config))
         rows = []
         for name, folder, config in configs:
-            run = Run(RunFolder(folder), config)
+            run = NetworkRun(RunFolder(folder), config)
             label = {
                 "weights": "random" if random_length else "trained",
-                "devices": run.devices.count,
+                "devices": run.devices.count * hosts.count(),
             }
             timed = (
                 _training(run, axes, seconds)
@@ -76,7 +76,7 @@ def bench(
                 row = label | result | {"machine": stopwatch.machine(run.devices)}
                 entry = {"weights": weights, "result": row}
                 try:
-                    Ledger(run.folder.path / LEDGER).add(entry)
+                    Measurements(run.folder, "bench").add(entry)
                 except OSError as error:
                     log.warning(f"cannot keep the timing for reports: {error}")
                 rows.append({"run": name, **row})
@@ -101,7 +101,7 @@ def _folders(names: list[str], axes: Grid, random_length: int | None) -> Iterato
         yield folders
 
 
-def _training(run: Run, axes: Grid, seconds: float) -> Iterator[Row]:
+def _training(run: NetworkRun, axes: Grid, seconds: float) -> Iterator[Row]:
     from d2tjax.evaluation.bench_training import time_training
 
     for batch_size in axes.axes.get("train.batch_size", [None]):
@@ -109,7 +109,9 @@ def _training(run: Run, axes: Grid, seconds: float) -> Iterator[Row]:
             yield time_training(run, batch_size, seconds)
 
 
-def _decoding(run: Run, axes: Grid, inputs: int, seconds: float, scored: bool) -> Iterator[Row]:
+def _decoding(
+    run: NetworkRun, axes: Grid, inputs: int, seconds: float, scored: bool
+) -> Iterator[Row]:
     dataset = Dataset(run.config.data, prepare=False)
     for split in axes.axes.get("split", [None]):
         name, examples = split_of(run.folder, dataset, split)
@@ -118,7 +120,9 @@ def _decoding(run: Run, axes: Grid, inputs: int, seconds: float, scored: bool) -
         scorer = Scorer.of(examples, "bleu", dataset.convention(name)) if scored else None
         for shown, config in axes.cells(run.config):
             with process.nothing_compiled():
-                timings, found = _time_decoding(Run(run.folder, config), examples, config, seconds)
+                timings, found = _time_decoding(
+                    NetworkRun(run.folder, config), examples, config, seconds
+                )
             quality = {"bleu": scorer([each.text for each in found])["bleu"]} if scorer else {}
             yield {
                 "split": name,
@@ -130,7 +134,7 @@ def _decoding(run: Run, axes: Grid, inputs: int, seconds: float, scored: bool) -
 
 
 def _time_decoding(
-    run: Run, examples: list[Example], config: Config, seconds: float
+    run: NetworkRun, examples: list[Example], config: Config, seconds: float
 ) -> tuple[Row, list[Candidate]]:
     """Each call is one whole batch, so the last is filled up from the first inputs."""
     size, examples = config.decode.batch_size, without_references(examples)

@@ -10,15 +10,15 @@ from d2tjax.config.schema import GENERATOR, Stage
 from d2tjax.data.datasets import Dataset
 from d2tjax.evaluation import stopwatch
 from d2tjax.runtime.curriculum import Curriculum
-from d2tjax.runtime.run import Run
+from d2tjax.runtime.network_run import NetworkRun
 from d2tjax.runtime.step import Update, first_state, training_step
 from d2tjax.runtime.training import batches_of, objective_of
 
 _STEPS = 20
 
 
-def time_training(run: Run, batch_size: object, seconds: float) -> dict[str, Any]:
-    config, devices = run.config, run.devices
+def time_training(run: NetworkRun, batch_size: object, seconds: float) -> dict[str, Any]:
+    config, devices = run.config, run.devices.with_other_hosts()
     stage = [each for each in stages_of(config) if each.component == GENERATOR][-1]
     if batch_size is not None:
         changes = {"train.batch_size": batch_size, "train.batch_tokens": None}
@@ -26,10 +26,11 @@ def time_training(run: Run, batch_size: object, seconds: float) -> dict[str, Any
     train = stage.train
     lessons = Curriculum(Dataset(config.data), run.features, config).lessons(stage, None)
     batches = batches_of(lessons, train, config.seed, devices)
-    objective = objective_of(run.model, stage, devices)
+    objective = objective_of(run.model, stage, run.features, devices)
     update = Update.of(objective, train, batches.steps_per_epoch, batches.tokens_per_step)
-    program = training_step(update, devices, devices.for_training(train))
-    state = devices.replicate(first_state(update, jax.device_get(run.params), config.seed))
+    state = first_state(update, jax.device_get(run.params), config.seed)
+    state = devices.place(state, train.sharding == "sharded")
+    program = training_step(update, devices, train, state)
 
     def step(number: int) -> float:
         nonlocal state

@@ -1,5 +1,6 @@
 """Generate for a split of a run's data, and score it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from d2tjax.config.resolve import Overrides, parse_overrides
@@ -9,14 +10,19 @@ from d2tjax.data.example import Example, fingerprint
 from d2tjax.errors import D2TError
 from d2tjax.evaluation.weights import BEST, checkpoints_named, weights_at
 from d2tjax.metrics.scorer import Names, Scorer
+from d2tjax.runtime.extractor_run import ExtractorRun
 from d2tjax.runtime.folder import RunFolder
+from d2tjax.runtime.loading import load_extractor, open_run
+from d2tjax.runtime.network_run import NetworkRun
 from d2tjax.runtime.run import Run, settings_of, with_overrides
 from d2tjax.storage import PathLike
 
 DATA_KEYS = ("data.source", "data.valid", "data.test")
 
 
-def split_of(folder: RunFolder, dataset: Dataset, split: str | None) -> tuple[str, list[Example]]:
+def split_of(
+    folder: RunFolder, dataset: Dataset, split: str | None
+) -> tuple[str, Sequence[Example]]:
     """Its proper name and its examples. By default it is the test split, or else validation."""
     name = split_name(split or dataset.usual_split())
     examples = dataset.require(name)
@@ -42,9 +48,12 @@ def evaluate(
     convention: str | None = None,
     intervals: bool = False,
 ) -> dict[str, Any]:
-    """Scores on `split`. The override `checkpoint=STEP` takes other weights than the best."""
+    """Scores on `split`. The override `checkpoint=STEP` takes other weights than the best.
+
+    `extractor=RUN` adds RG, CS and CO. An extractor itself is scored on the references.
+    """
     changes = parse_overrides(overrides)
-    wanted = changes.pop("checkpoint", BEST)
+    wanted, extractor_path = changes.pop("checkpoint", BEST), changes.pop("extractor", None)
     if isinstance(run, Run):
         folder, config = run.folder, with_overrides(run.config, changes, DATA_KEYS)
     else:
@@ -52,11 +61,24 @@ def evaluate(
     check_one_text(config)
     dataset = Dataset(config.data, prepare=False)
     name, examples = split_of(folder, dataset, split)
-    scorer = Scorer.of(examples, metrics, convention or dataset.convention(name))
-    run = run if isinstance(run, Run) else Run(folder, config)
+    run = run if isinstance(run, Run) else open_run(folder, config)
+    extractor = load_extractor(extractor_path, config.devices)
+    if isinstance(run, ExtractorRun):
+        extractor, metrics = extractor or run, metrics or ("rg_precision", "rg_count")
+    scorer = Scorer.of(examples, metrics, convention or dataset.convention(name), extractor)
+    if wanted != BEST:
+        run = _at_checkpoint(run, wanted)
+    if isinstance(run, ExtractorRun):
+        return {"split": name, **scorer([each.references[0] for each in examples], intervals)}
+    found = run.decode(examples, config)
+    run.log_compilation()
+    return {"split": name, **scorer([each.text for each in found], intervals)}
+
+
+def _at_checkpoint(run: Run, wanted: object) -> Run:
+    if not isinstance(run, NetworkRun):
+        raise D2TError("checkpoint would have no effect: it needs a network that writes text")
     checkpoint, *others = checkpoints_named(run, [wanted])
     if others:
         raise D2TError("evaluate takes one checkpoint; to score them all, use sweep")
-    found = run.with_weights(weights_at(run, checkpoint)).decode(examples, config)
-    run.log_compilation()
-    return {"split": name, **scorer([each.text for each in found], intervals)}
+    return run.with_weights(weights_at(run, checkpoint))

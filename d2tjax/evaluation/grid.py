@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from d2tjax.config.resolve import Overrides, idle_keys, parse_overrides
+from d2tjax.config.effects import idle_keys
+from d2tjax.config.resolve import Overrides, parse_overrides
 from d2tjax.config.schema import Config
 from d2tjax.errors import D2TError
 from d2tjax.runtime.run import with_overrides

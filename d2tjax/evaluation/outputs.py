@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from d2tjax.data.example import Example, Source
-from d2tjax.data.files import parse_mr
+from d2tjax.data.layouts.acts import parse_mr
 from d2tjax.errors import D2TError
 from d2tjax.storage import PathLike, describe, read_text
 

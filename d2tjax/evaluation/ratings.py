@@ -130,14 +130,14 @@ def _key_of(sheet: PathLike) -> str:
 
 
 def _described(example: Example) -> str:
-    return "\n".join(f"{field}: {value}" for field, value in example.source.records)
+    return "\n".join(f"{each.label}: {each.value}" for each in example.source.records)
 
 
-def _texts(system: str, examples: list[Example], chosen: list[int]) -> list[str]:
+def _texts(system: str, examples: Sequence[Example], chosen: list[int]) -> list[str]:
     if not locate(system).is_dir():
         outputs = read_outputs(system, examples)
         return [outputs[number] for number in chosen]
-    from d2tjax.runtime.run import load
+    from d2tjax.runtime.loading import load
 
     run = load(system)
     return [each.text for each in run.decode([examples[number] for number in chosen], run.config)]

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from d2tjax.runtime import cpu
+from d2tjax.runtime import cpu, hosts
 from d2tjax.runtime.devices import Devices, Program
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ _MEGABYTE = 1e6
 def time_calls(call: Callable[[T], object], arguments: Sequence[T], seconds: float) -> list[float]:
     """Whole passes over `arguments`, for at least `seconds`. `call` must wait for the device."""
     times: list[float] = []
-    while not times or sum(times) < seconds:
+    while not times or min(hosts.gather(sum(times))) < seconds:
         for argument in arguments:
             started = time.perf_counter()
             call(argument)
@@ -48,7 +48,9 @@ def costs(programs: Collection[Program], devices: Devices) -> dict[str, Any]:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         peak *= 1 if sys.platform == "darwin" else 1024
     else:
-        peak = max(device.memory_stats()["peak_bytes_in_use"] for device in devices.mesh.devices)
+        peak = max(
+            device.memory_stats()["peak_bytes_in_use"] for device in devices.mesh.local_devices
+        )
     return {
         "compile_seconds": sum(program.compile_seconds for program in programs),
         "program_memory_mb": max(needs) / _MEGABYTE if needs else None,
@@ -59,6 +61,7 @@ def costs(programs: Collection[Program], devices: Devices) -> dict[str, Any]:
 def machine(devices: Devices) -> dict[str, Any]:
     versions = {name: metadata.version(name) for name in ("jax", "jaxlib", "flax")}
     hardware = {"devices": devices.description, "cpu": cpu.name(), "cores": cpu.cores()}
+    hardware |= {"hosts": hosts.count()} if hosts.count() > 1 else {}
     return {**hardware, "python": platform.python_version(), **versions}
 
 

@@ -11,17 +11,20 @@ from d2tjax.data.example import Example, digest, fingerprint, without_references
 from d2tjax.errors import D2TError
 from d2tjax.evaluation.evaluate import DATA_KEYS, check_one_text, split_of
 from d2tjax.evaluation.grid import Cell, Grid
+from d2tjax.evaluation.measurements import Measurements
 from d2tjax.evaluation.sheets import to_csv
-from d2tjax.evaluation.weights import BEST, checkpoints_named, weights_at, weights_digest
+from d2tjax.evaluation.weights import BEST, checkpoints_named, weights_at
 from d2tjax.messages import log
+from d2tjax.metrics.base import Extractor
 from d2tjax.metrics.scorer import Names, Scorer, is_better_low
-from d2tjax.runtime.folder import RunFolder
+from d2tjax.runtime.folder import RunFolder, weights_digest, write_once
 from d2tjax.runtime.generation import Generator
-from d2tjax.runtime.run import Run, settings_of
-from d2tjax.storage import Ledger, PathLike, locate, write_whole
+from d2tjax.runtime.loading import load_extractor
+from d2tjax.runtime.network_run import NetworkRun
+from d2tjax.runtime.run import settings_of
+from d2tjax.storage import PathLike, locate
 
 Row = dict[str, Any]
-LEDGER = "sweep.jsonl"
 
 
 def sweep(
@@ -39,7 +42,7 @@ def sweep(
     split, by the first metric, a run's defaults.
     """
     axes = Grid(grid, own=("checkpoint", "split"))
-    scorers = _Scorers(metrics)
+    scorers = _Scorers(metrics, load_extractor(axes.fixed.pop("extractor", None)))
     parts = [_RunSweep(path, axes, scorers) for path in as_list(runs)]
     axes.refuse_idle(cell for part in parts for cell in part.cells)
     for part in parts if save_best else ():
@@ -53,8 +56,8 @@ def sweep(
             metric = next(iter(row["signatures"]))
             log.info(f"sweep {len(rows)}/{total}: {metric} {row[metric]:.2f}")
             if out is not None:
-                write_whole(locate(out) / "sweep.json", json.dumps(rows, indent=2) + "\n")
-                write_whole(locate(out) / "sweep.csv", to_csv(rows))
+                write_once(locate(out) / "sweep.json", json.dumps(rows, indent=2) + "\n")
+                write_once(locate(out) / "sweep.csv", to_csv(rows))
         if save_best:
             part.save_best()
     return rows
@@ -70,14 +73,14 @@ def as_list(runs: Sequence[PathLike] | PathLike) -> list[str]:
 class _Scorers:
     """Runs with the same references share their statistics."""
 
-    def __init__(self, metrics: Names) -> None:
-        self._metrics = metrics
+    def __init__(self, metrics: Names, extractor: Extractor | None) -> None:
+        self._metrics, self._extractor = metrics, extractor
         self._made: dict[tuple[str, str], Scorer] = {}
 
-    def of(self, examples: list[Example], convention: str) -> Scorer:
+    def of(self, examples: Sequence[Example], convention: str) -> Scorer:
         key = fingerprint(examples), convention
         if key not in self._made:
-            self._made[key] = Scorer.of(examples, self._metrics, convention)
+            self._made[key] = Scorer.of(examples, self._metrics, convention, self._extractor)
         return self._made[key]
 
 
@@ -90,7 +93,7 @@ class _RunSweep:
         self.cells = grid.cells(config)
         for cell in self.cells:
             check_one_text(cell.config)
-        self._run = run = Run(RunFolder(path), config)
+        self._run = run = NetworkRun(RunFolder(path), config)
         self._checkpoints = checkpoints_named(run, grid.axes.get("checkpoint", [BEST]))
         dataset = Dataset(config.data, prepare=False)
         self._splits = dict(
@@ -104,10 +107,10 @@ class _RunSweep:
         self._choices: list[tuple[float, Cell]] = []
 
     def rows(self) -> Iterator[Row]:
-        run, ledger = self._run, Ledger(self._run.folder.path / LEDGER)
+        run, ledger = self._run, Measurements(self._run.folder, "sweep")
         done = {entry["key"]: entry["scores"] for entry in ledger.entries}
         generator = Generator(
-            run.model, run.features, run.devices, keeps_memories=len(self.cells) > 1
+            run.model, run.features, run.devices, run.reranker, keeps_memories=len(self.cells) > 1
         )
         for split, examples in self._splits.items():
             scorer, encoded = (

@@ -1,12 +1,9 @@
 """The weights that a run holds: its best, and those of the checkpoints that it kept."""
 
-import hashlib
 from collections.abc import Iterable
 
-import jax
-
 from d2tjax.errors import D2TError
-from d2tjax.runtime.run import Run
+from d2tjax.runtime.network_run import NetworkRun
 from d2tjax.seams import Params
 
 BEST = "best"
@@ -14,7 +11,7 @@ Checkpoint = int | str
 """A step, or `BEST`."""
 
 
-def checkpoints_named(run: Run, names: Iterable[object]) -> list[Checkpoint]:
+def checkpoints_named(run: NetworkRun, names: Iterable[object]) -> list[Checkpoint]:
     """`all` stands for every step that the run has kept."""
     steps = run.stage_folder.checkpoint_steps()
     known: dict[str, list[Checkpoint]] = {BEST: [BEST], **{str(step): [step] for step in steps}}
@@ -27,16 +24,10 @@ def checkpoints_named(run: Run, names: Iterable[object]) -> list[Checkpoint]:
     return list(dict.fromkeys(found))
 
 
-def weights_at(run: Run, checkpoint: Checkpoint) -> Params:
+def weights_at(run: NetworkRun, checkpoint: Checkpoint) -> Params:
     if checkpoint == BEST:
         return run.params
     from d2tjax.runtime.checkpoints import read_params
 
-    return read_params(run.stage_folder.checkpoints / str(checkpoint), run.params)
-
-
-def weights_digest(params: Params) -> str:
-    content = hashlib.sha256()
-    for leaf in jax.device_get(jax.tree.leaves(params)):
-        content.update(leaf.tobytes())
-    return content.hexdigest()[:16]
+    params = read_params(run.stage_folder.checkpoints / str(checkpoint), run.params)
+    return run.devices.replicate(params)

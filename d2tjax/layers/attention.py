@@ -1,5 +1,7 @@
 """Attention of a recurrent decoder over a memory."""
 
+from typing import Any, NamedTuple
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -7,7 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from d2tjax.layers.linear import Linear, weight_init
 from d2tjax.layers.scan import Multiply, Operand
-from d2tjax.seams import IMPOSSIBLE, Memory
+from d2tjax.seams import IMPOSSIBLE, Memories, Memory
 
 Coverage = Float[Array, "B K S"] | None
 
@@ -16,32 +18,67 @@ def masked_softmax(scores: Float[Array, "... S"], mask: Bool[Array, "... S"]) ->
     return jax.nn.softmax(jnp.where(mask, scores, IMPOSSIBLE))
 
 
-class BilinearAttention(nn.Module):
-    """score = query · (W state), plus a learned multiple of the coverage."""
+class Query(NamedTuple):
+    state: Float[Array, "B K D"]
+    word: Any
+    """What `Attention.of_words` made of the previous word."""
+    coverage: Coverage
+    last: Float[Array, "B K S"] | None
+    """The previous step's attention, for a kind that `remembers`."""
+
+
+class Attention(nn.Module):
+    """The softmax of `scores`, plus a learned multiple of the coverage."""
 
     size: int
     coverage: bool
+    fields: int
+
+    @property
+    def remembers(self) -> bool:
+        return False
 
     def setup(self) -> None:
-        self.keys = Linear(self.size, bias=False)
         if self.coverage:
             self.coverage_weight = self.param("coverage", nn.initializers.zeros, ())
+
+    def prepare(self, memories: Memories) -> Memory:
+        """The memory of words, with its keys."""
+        return memories[0]._replace(keys=self.keys(memories[0].states))
+
+    def operands(self, memory: Memory) -> dict[str, Operand]:
+        raise NotImplementedError
+
+    def of_words(self, memory: Memory, x: Float[Array, "B N D"]) -> Any:
+        """Whatever needs only the previous word, and so can be done outside the loop."""
+        return None
+
+    def scores(self, multiply: Multiply, memory: Memory, query: Query) -> Float[Array, "B K S"]:
+        raise NotImplementedError
+
+    def __call__(self, multiply: Multiply, memory: Memory, query: Query) -> Float[Array, "B K S"]:
+        scores = self.scores(multiply, memory, query)
+        if query.coverage is not None:
+            scores += self.coverage_weight * query.coverage
+        return masked_softmax(scores, memory.mask[:, None])
+
+
+class BilinearAttention(Attention):
+    """score = query · (W state)."""
+
+    def setup(self) -> None:
+        super().setup()
+        self.keys = Linear(self.size, bias=False)
 
     def operands(self, memory: Memory) -> dict[str, Operand]:
         return {"keys": Operand(memory.keys, transposed=True)}
 
-    def scores(
-        self, multiply: Multiply, memory: Memory, query: Float[Array, "B K D"], coverage: Coverage
-    ) -> Float[Array, "B K S"]:
-        scores = multiply("keys", query)
-        return scores if coverage is None else scores + self.coverage_weight * coverage
+    def scores(self, multiply: Multiply, memory: Memory, query: Query) -> Float[Array, "B K S"]:
+        return multiply("keys", query.state)
 
 
-class AdditiveAttention(nn.Module):
+class AdditiveAttention(Attention):
     """score = v · tanh(W state + U query + w coverage)."""
-
-    size: int
-    coverage: bool
 
     def setup(self) -> None:
         self.keys = Linear(self.size)
@@ -49,19 +86,19 @@ class AdditiveAttention(nn.Module):
         self.direction = self.param(
             "direction", nn.initializers.normal(self.size**-0.5), (self.size,)
         )
-        self.coverage_weight = (
+        self.spread = (
             self.param("coverage", nn.initializers.zeros, (self.size,)) if self.coverage else None
         )
 
     def operands(self, memory: Memory) -> dict[str, Operand]:
         return {"query": Operand(self.query)}
 
-    def scores(
-        self, multiply: Multiply, memory: Memory, query: Float[Array, "B K D"], coverage: Coverage
-    ) -> Float[Array, "B K S"]:
-        return _additive_scores(
-            memory.keys, multiply("query", query), self.direction, coverage, self.coverage_weight
-        )
+    def scores(self, multiply: Multiply, memory: Memory, query: Query) -> Float[Array, "B K S"]:
+        state = multiply("query", query.state)
+        return _additive_scores(memory.keys, state, self.direction, query.coverage, self.spread)
+
+    def __call__(self, multiply: Multiply, memory: Memory, query: Query) -> Float[Array, "B K S"]:
+        return masked_softmax(self.scores(multiply, memory, query), memory.mask[:, None])
 
 
 # Recomputed for the gradient: keeping it would take B x S x D numbers at every step.
@@ -77,6 +114,3 @@ def _additive_scores(
     if coverage is not None and coverage_weight is not None:
         features += coverage[..., None] * coverage_weight
     return (jnp.tanh(features) * direction).sum(-1)
-
-
-ATTENTIONS = {"bilinear": BilinearAttention, "additive": AdditiveAttention}

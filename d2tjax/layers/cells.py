@@ -33,17 +33,22 @@ class LSTM(NamedTuple):
     def advance(
         self, multiply: Multiply, carry: Carry, known: Array, x: Array | None = None
     ) -> Carry:
+        """What `known` holds beyond the gates is added to the cell, as a field gate's output is."""
         hidden, cell = carry
         joined = hidden if x is None else jnp.concatenate([hidden, x], axis=-1)
-        return _lstm_gates(known + multiply(self.name, joined), cell)
+        known, added = jnp.split(known, [self.gate_size], axis=-1)
+        return _lstm_gates(known + multiply(self.name, joined), cell, added if added.size else None)
 
 
 # Recomputing the gates for the gradient is faster than storing a dozen arrays at every step.
 @functools.partial(jax.checkpoint, prevent_cse=False)
-def _lstm_gates(gates: Float[Array, "... 4*D"], cell: Float[Array, "... D"]) -> Carry:
+def _lstm_gates(
+    gates: Float[Array, "... 4*D"], cell: Float[Array, "... D"], added: Float[Array, "... D"] | None
+) -> Carry:
     write, forget, show, candidate = jnp.split(gates, 4, axis=-1)
     # The forget gate starts mostly open, so that early gradients reach far back.
     cell = jax.nn.sigmoid(forget + 1) * cell + jax.nn.sigmoid(write) * jnp.tanh(candidate)
+    cell = cell if added is None else cell + added
     return jax.nn.sigmoid(show) * jnp.tanh(cell), cell
 
 

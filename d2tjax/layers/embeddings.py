@@ -54,4 +54,33 @@ class TableEmbedding(nn.Module):
         position = nn.Embed(
             MAX_POSITION + 1, self.width, jnp.float32, embedding_init=init, name="position"
         )
-        return (field(source.fields) + position(source.positions)) * (self.width / 2) ** 0.5
+        fields = jnp.minimum(source.fields, self.fields - 1)
+        return (field(fields) + position(source.positions)) * (self.width / 2) ** 0.5
+
+
+class Lookup(nn.Module):
+    """Vectors that start with unit variance. Ids past the last share its vector."""
+
+    count: int
+    width: int
+
+    @nn.compact
+    def __call__(self, ids: Int[Array, "..."]) -> Float[Array, "... D"]:
+        init = nn.initializers.normal(self.width**-0.5)
+        table = self.param("embedding", init, (self.count, self.width))
+        return jnp.asarray(table, jnp.float32).take(ids, 0, mode="clip") * self.width**0.5
+
+
+class FieldVectors(nn.Module):
+    """A token's field and its positions from both ends of the cell, side by side."""
+
+    fields: int
+    field_size: int
+    position_size: int
+
+    @nn.compact
+    def __call__(self, source: SourceBatch) -> Float[Array, "B S F"]:
+        parts = [Lookup(self.fields, self.field_size, name="field")(source.fields)]
+        for name, positions in (("start", source.positions), ("end", source.remaining)):
+            parts.append(Lookup(MAX_POSITION + 1, self.position_size, name=name)(positions))
+        return jnp.concatenate(parts, -1)

@@ -18,9 +18,10 @@ _FLOOR = 1e-25
 
 class Prediction(NamedTuple):
     logits: Float[Array, "B N V"]
-    attention: Float[Array, "B N S"]
+    pointer: Float[Array, "B N S"]
+    """Where the model would copy from."""
     copy_logit: Float[Array, "B N"] | None
-    """Of the pointer-generator's gate; None for a model that does not copy."""
+    """Of the chance of copying; None for a model that does not copy."""
     copy_ids: Int[Array, "B S"]
 
     def log_probs(self) -> Float[Array, "B N X"]:
@@ -31,7 +32,7 @@ class Prediction(NamedTuple):
         generated = jax.nn.softmax(self.logits) * jax.nn.sigmoid(-gate)
         probs = jnp.pad(generated, ((0, 0), (0, 0), (0, self.copy_ids.shape[1])))
         probs = jax.vmap(lambda row, ids, copied: row.at[:, ids].add(copied))(
-            probs, self.copy_ids, self.attention * jax.nn.sigmoid(gate)
+            probs, self.copy_ids, self.pointer * jax.nn.sigmoid(gate)
         )
         # A saturated gate must not rule out the vocabulary, or a text could never end.
         is_word = jnp.arange(probs.shape[-1]) < self.logits.shape[-1]
@@ -52,7 +53,7 @@ class Prediction(NamedTuple):
         candidates = jnp.concatenate([best, ids[:, None].repeat(best.shape[1], 1)], -1)
         logits = jnp.take_along_axis(self.logits, candidates, -1, fill_value=IMPOSSIBLE)
         same_word = (ids[:, :, None] == ids[:, None]).astype(jnp.float32)
-        pointed = jnp.pad(self.attention @ same_word, ((0, 0), (0, 0), (1, 0)))
+        pointed = jnp.pad(self.pointer @ same_word, ((0, 0), (0, 0), (1, 0)))
         probs = jnp.exp(logits - normaliser) * jax.nn.sigmoid(-gate) + pointed * jax.nn.sigmoid(
             gate
         )
@@ -64,16 +65,23 @@ class Prediction(NamedTuple):
         return words, jnp.log(probs.max(-1) + _FLOOR)
 
     def target_log_probs(
-        self, target: Int[Array, "B N"]
+        self, target: Int[Array, "B N"], copies: Bool[Array, "B N S"] | None = None
     ) -> tuple[Float[Array, "B N"], Float[Array, "B N"]]:
-        """Of the `target` words alone, and the softmax's mean log-probability, for smoothing."""
+        """Of the `target` words alone, and the softmax's mean log-probability, for smoothing.
+
+        A word that `copies` some positions must come from them, and any other from the softmax.
+        """
         vocabulary = self.logits.shape[-1]
         generated, mean = softmax_terms(self.logits, target)
         if self.copy_logit is None:
             return generated, mean
         generated = jnp.where(target < vocabulary, generated, IMPOSSIBLE)
         matches = self.copy_ids[:, None] == target[..., None]
-        pointed = jnp.where(matches, self.attention, 0).sum(-1)
+        if copies is not None:
+            is_copied = copies.any(-1)
+            generated = jnp.where(is_copied, IMPOSSIBLE, generated)
+            matches = copies | (matches & (~is_copied & (target >= vocabulary))[..., None])
+        pointed = jnp.where(matches, self.pointer, 0).sum(-1)
         copied = jnp.where(matches.any(-1), jnp.log(pointed + _FLOOR), IMPOSSIBLE)
         mixed = jnp.logaddexp(
             generated + jax.nn.log_sigmoid(-self.copy_logit),

@@ -1,6 +1,5 @@
 """Pre-norm Transformer blocks. Q is the number of queries and N the number of keys."""
 
-import functools
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -13,9 +12,11 @@ from d2tjax.config.schema import Blocks
 from d2tjax.layers.attention import masked_softmax
 from d2tjax.layers.linear import Linear, product
 from d2tjax.layers.noise import Dropout, Seeds
+from d2tjax.windows import in_window
 
 Heads = Float[Array, "B H N head"]
 KeyValues = tuple[Heads, Heads]
+Bias = Float[Array, "#B H Q N"] | None
 Cache = Float[Array, "B 2*H slots head"]
 """Keys, then values."""
 
@@ -37,10 +38,10 @@ def sinusoids(length: int, width: int) -> Float[Array, "length width"]:
 
 
 def attend(
-    query: Heads, keys: Heads, values: Heads, mask: Bool[Array, "#B #Q N"]
+    query: Heads, keys: Heads, values: Heads, mask: Bool[Array, "#B #Q N"], bias: Bias = None
 ) -> tuple[Heads, Float[Array, "B H Q N"]]:
     scores = product(query, keys, True) * query.shape[-1] ** -0.5
-    weights = masked_softmax(scores, mask[:, None])
+    weights = masked_softmax(scores if bias is None else scores + bias, mask[:, None])
     return product(weights, values), weights
 
 
@@ -48,14 +49,12 @@ def _attend_cache(
     query: Heads, cache: Cache, mask: Bool[Array, "B Q slots"], highest: Int[Array, ""]
 ) -> Heads:
     """Attend within the smallest window that holds the slots in use: most texts are short."""
-    heads, slots = query.shape[1], mask.shape[-1]
-    sizes = [size for size in _WINDOWS if size < slots]
+    heads = query.shape[1]
 
     def within(size: int) -> Heads:
         return attend(query, cache[:, :heads, :size], cache[:, heads:, :size], mask[..., :size])[0]
 
-    windows = [functools.partial(within, size) for size in (*sizes, slots)]
-    return jax.lax.switch(sum(jnp.int32(highest >= size) for size in sizes), windows)
+    return in_window(within, highest + 1, _WINDOWS, mask.shape[-1])
 
 
 class Block(nn.Module):
@@ -77,11 +76,15 @@ class Block(nn.Module):
         self.dropouts = [Dropout(self.dropout) for _ in range(3)]
 
     def attend_self(
-        self, x: Float[Array, "B Q D"], mask: Bool[Array, "#B #Q Q"], seeds: Seeds
+        self,
+        x: Float[Array, "B Q D"],
+        mask: Bool[Array, "#B #Q Q"],
+        seeds: Seeds,
+        bias: Bias = None,
     ) -> Float[Array, "B Q D"]:
         projected = jnp.split(self.self_input(self.norms[0](x)), 3, axis=-1)
         query, keys, values = map(self._split_heads, projected)
-        mixed, _ = attend(query, keys, values, mask)
+        mixed, _ = attend(query, keys, values, mask, bias)
         return x + self.dropouts[0](self.self_output(self._merge_heads(mixed)), seeds)
 
     def attend_past(

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from jaxtyping import Float
 
 from d2tjax.data.example import Source
+from d2tjax.data.games import Game, Relation
 from d2tjax.errors import D2TError
 from d2tjax.metrics import tokens
 from d2tjax.metrics.conventions import Convention
@@ -16,6 +17,15 @@ from d2tjax.metrics.tokens import Tokeniser
 
 Scores: TypeAlias = dict[str, float]
 Statistics: TypeAlias = Float[np.ndarray, "inputs K"]
+
+
+class Extractor(Protocol):
+    """Reads relations from texts."""
+
+    @property
+    def signature(self) -> str: ...
+
+    def relations(self, texts: Sequence[str], games: Sequence[Game]) -> list[list[Relation]]: ...
 
 
 class Texts:
@@ -38,14 +48,18 @@ class References(Texts):
         groups: Sequence[Sequence[str]],
         sources: Sequence[Source] | None,
         convention: Convention,
+        extractor: Extractor | None = None,
     ) -> None:
+        self.extractor, self.firsts = extractor, [own[0] for own in groups]
+        self.shared = functools.cache(lambda prepare: prepare(self))
+        """What `prepare` makes of the references, made once for all the metrics that ask."""
         groups = [[*own, *["<null>"] * (convention.least_references - len(own))] for own in groups]
         self.sizes = np.array([len(own) for own in groups])
         super().__init__(
             [t for own in groups for t in own], np.arange(len(groups)).repeat(self.sizes)
         )
         self.convention, self._sources = convention, sources
-        self.is_chinese = tokens.is_mostly_chinese([own[0] for own in groups])
+        self.is_chinese = tokens.is_mostly_chinese(self.firsts)
         self.words = tokens.CHINESE if self.is_chinese else tokens.MTEVAL
         """The tokeniser for metrics that do not bring their own."""
         if convention.tokenised:

@@ -26,6 +26,7 @@ CONVENTIONS = {
     "e2e": Convention(("bleu", "nist", "rouge_l", "cider", "ser", "chrf")),
     "wikibio": Convention(("bleu", "nist_4", "rouge_4", "parent"), tokenised=True, nltk_bleu=True),
     "totto": Convention(("bleu", "parent"), least_references=3, table_weight=None),
+    "box-scores": Convention(("bleu",), tokenised=True),
     "summary": Convention(("rouge_1", "rouge_2", "rouge_l"), stemmed_rouge_l=True),
 }
 

@@ -1,6 +1,6 @@
 """N-gram counts of many texts as flat arrays, which every overlap metric reads.
 
-An n-gram is known by a 64-bit hash. Among ten million, two collide with a chance of 3 in a million.
+An n-gram is known by a 64-bit hash. Among ten million, two collide with a chance of 6 in a million.
 """
 
 import functools
@@ -16,6 +16,7 @@ Tokens: TypeAlias = Sequence[str]
 """The words of a text, or a string, whose tokens are its characters."""
 Indices: TypeAlias = Int[np.ndarray, " _"]
 Values: TypeAlias = Float[np.ndarray, " _"]
+_BLOCK_TOKENS = 1 << 14
 
 
 def _mix(x: UInt64[np.ndarray, " N"]) -> UInt64[np.ndarray, " N"]:
@@ -110,9 +111,26 @@ class Ngrams:
         return np.minimum(own.times, own.seen_in(other.counts(order)))
 
     def _count(self, order: int) -> Counts:
-        positions = np.flatnonzero(self._left >= order)
-        texts = self.text_at[positions]
-        keys = self.hashes(order)[positions] + _mix(_mix(self.groups.astype(np.uint64)))[texts]
+        """A block of groups at a time: each sort then fits the cache, and the cost is linear."""
+        hashes, parts = self.hashes(order), []
+        entries = slots = 0
+        for start, end in itertools.pairwise(self._block_starts):
+            positions = start + np.flatnonzero(self._left[start:end] >= order)
+            part = self._count_block(positions, hashes[positions])
+            parts.append(part._replace(slot=part.slot + slots, first=part.first + entries))
+            entries, slots = entries + len(part.text), slots + len(part.keys)
+        return Counts(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @functools.cached_property
+    def _block_starts(self) -> list[int]:
+        starts = (np.cumsum(self.lengths) - self.lengths)[starts_of_runs(self.groups)]
+        return [*starts[starts_of_runs(starts // _BLOCK_TOKENS)].tolist(), len(self.text_at)]
+
+    def _count_block(self, positions: Indices, hashes: UInt64[np.ndarray, " N"]) -> Counts:
+        # The group takes the top bits of a key, so keys rise from block to block.
+        bits = int(self.groups[-1]).bit_length()
+        groups = self.groups[self.text_at[positions]].astype(np.uint64)
+        keys = groups << np.uint64(63 - bits) | hashes >> np.uint64(bits + 1)
         # Two quick sorts take less time than one stable one.
         by_key = np.argsort(keys)
         keys = keys[by_key]

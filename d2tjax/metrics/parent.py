@@ -21,11 +21,15 @@ class Parent(Averaged):
         sources, weight = references.sources("parent"), references.convention.table_weight
         self.signature = f"{words.name}|lambda:{'heuristic' if weight is None else weight}"
         self._values = [
-            [tokens for _, value in source.records if (tokens := words.split(value))]
+            [tokens for _, value, *_ in source.records if (tokens := words.split(value))]
             for source in sources
         ]
         self._table_words = [
-            {word for _, value in source.records + source.context for word in words.split(value)}
+            {
+                word
+                for _, value, *_ in source.records + source.context
+                for word in words.split(value)
+            }
             for source in sources
         ]
         theirs = references.ngrams(words)

@@ -10,8 +10,8 @@ from d2tjax.config.schema import Data
 from d2tjax.data.example import Example, Source
 from d2tjax.data.files import read_mappings
 from d2tjax.errors import D2TError, suggest
-from d2tjax.metrics import diversity, significance
-from d2tjax.metrics.base import Metric, References, Summed, Texts
+from d2tjax.metrics import diversity, relations, significance
+from d2tjax.metrics.base import Extractor, Metric, References, Summed, Texts
 from d2tjax.metrics.chrf import Chrf
 from d2tjax.metrics.cider import Cider
 from d2tjax.metrics.conventions import convention_named
@@ -34,6 +34,7 @@ METRICS: dict[str, Callable[[References], Metric]] = {
     "cider": Cider,
     "parent": Parent,
     "ser": SlotErrors,
+    **{name: partial(relations.Relations, name=name) for name in relations.NAMES},
     **{f"distinct_{n}": partial(diversity.Distinct, order=n) for n in range(1, 5)},
     **{f"repetition_{n}": partial(diversity.Repetition, order=n) for n in range(1, 5)},
     "self_bleu": diversity.SelfBleu,
@@ -67,6 +68,7 @@ class Scorer:
         metrics: Names = None,
         convention: str = "plain",
         sources: Sequence[Source] | None = None,
+        extractor: Extractor | None = None,
     ) -> None:
         groups = [[texts] if isinstance(texts, str) else list(texts) for texts in references]
         if not groups:
@@ -77,8 +79,14 @@ class Scorer:
         if sources is not None and len(sources) != len(groups):
             raise D2TError(f"{len(sources)} sources for {len(groups)} inputs with references")
         custom = convention_named(convention)
-        prepared, self._inputs = References(groups, sources, custom), len(groups)
-        self._metrics = {name: METRICS[name](prepared) for name in _names(metrics, convention)}
+        prepared, self._inputs = References(groups, sources, custom, extractor), len(groups)
+        usual = (*custom.metrics, *relations.NAMES) if extractor else None
+        names = _names(metrics or usual, convention)
+        if extractor and not set(names) & set(relations.NAMES):
+            raise D2TError(
+                f"extractor would have no effect: it is for {', '.join(relations.NAMES)}"
+            )
+        self._metrics = {name: METRICS[name](prepared) for name in names}
         self.signatures = {
             name: f"{prepared.signature}|{metric.signature}"
             for name, metric in self._metrics.items()
@@ -86,9 +94,15 @@ class Scorer:
         self.is_paired = any(metric.is_paired for metric in self._metrics.values())
 
     @classmethod
-    def of(cls, examples: Sequence[Example], metrics: Names, convention: str) -> Self:
+    def of(
+        cls,
+        examples: Sequence[Example],
+        metrics: Names,
+        convention: str,
+        extractor: Extractor | None = None,
+    ) -> Self:
         references, sources = [e.references for e in examples], [e.source for e in examples]
-        return cls(references, metrics, convention, sources)
+        return cls(references, metrics, convention, sources, extractor)
 
     def __call__(
         self, outputs: Sequence[str], intervals: bool = False, against: Sequence[str] | None = None
@@ -144,15 +158,17 @@ def score(
     tokenised: bool = False,
     intervals: bool = False,
     against: Sequence[str] | None = None,
+    extractor: Extractor | None = None,
 ) -> dict[str, Any]:
     """`references[i]` is the text, or the list of texts, for `outputs[i]`.
 
     `parent` and `ser` read the records in `sources`. `tokenised` is short for that convention.
+    `extractor` is a loaded run of `relation-extractor`, and reads them too.
     """
     convention = "tokenised" if tokenised else convention
     if sources is not None and len(sources) != len(outputs):
         raise D2TError(f"{len(outputs)} outputs for {len(sources)} sources")
     records = None
-    if sources is not None and {"parent", "ser"} & set(_names(metrics, convention)):
+    if sources is not None and (extractor or {"parent", "ser"} & set(_names(metrics, convention))):
         records = [each.source for each in read_mappings(sources, Data())]
-    return Scorer(references, metrics, convention, records)(outputs, intervals, against)
+    return Scorer(references, metrics, convention, records, extractor)(outputs, intervals, against)

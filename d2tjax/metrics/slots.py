@@ -45,7 +45,7 @@ class SlotErrors(Summed):
 
 
 def _facts(source: Source) -> Iterator[Record]:
-    for name, value in source.records:
+    for name, value, *_ in source.records:
         field = _FIELDS.get(name.casefold(), name)
         fact = Record(field, _SAME.get(field, {}).get(value.lower(), value.lower()))
         if field not in NAMES and fact.value not in PATTERNS.get(field, ()):
@@ -56,7 +56,7 @@ def _facts(source: Source) -> Iterator[Record]:
 def count_errors(text: str, facts: list[Record]) -> tuple[int, int, int]:
     """The missing, added and wrong values. A value in the place of another is one error."""
     stated, given = _stated(" ".join(text.lower().split()), facts), set(facts)
-    lacking, surplus = (Counter(f for f, _ in each) for each in (given - stated, stated - given))
+    lacking, surplus = (Counter(f.field for f in each) for each in (given - stated, stated - given))
     wrong = (lacking & surplus).total()
     return lacking.total() - wrong, surplus.total() - wrong, wrong
 

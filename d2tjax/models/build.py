@@ -3,6 +3,7 @@
 from d2tjax.config import schema
 from d2tjax.data.batching import round_up
 from d2tjax.data.features import Features
+from d2tjax.models.classifier import Classifier
 from d2tjax.models.levenshtein import Levenshtein
 from d2tjax.models.seq2seq import Seq2Seq
 
@@ -11,7 +12,11 @@ _COUNT_MULTIPLE = 16
 
 
 def build_model(config: schema.Model, features: Features) -> AnyModel:
-    sizes = config, features.vocabulary_size, len(features.fields)
+    sizes = config, features.vocabulary_size, features.embedded_fields, features.most_rows
     if config.edits:
         return Levenshtein(*sizes, round_up(features.longest_target + 1, _COUNT_MULTIPLE) - 1)
     return Seq2Seq(*sizes)
+
+
+def build_classifier(config: schema.Model, features: Features) -> Classifier:
+    return Classifier(config, features.vocabulary_size, 1, labels=len(features.labels))

@@ -10,7 +10,8 @@ from jaxtyping import Array, Bool, Float, Int
 from d2tjax.canvas import HOLE, Canvas, lengths
 from d2tjax.config import schema
 from d2tjax.data.batch import PAD, SourceBatch
-from d2tjax.layers.linear import Linear, product
+from d2tjax.layers.copying import selective_read
+from d2tjax.layers.linear import Linear
 from d2tjax.layers.noise import Seeds
 from d2tjax.layers.output import Prediction
 from d2tjax.layers.transformer import sinusoids
@@ -28,11 +29,10 @@ _STACKS = {
     "both": ("edit_decoder", "edit_decoder"),
     "each": ("delete_decoder", "count_decoder"),
 }
-_SOURCE_WORDS = "source words"
 
 
 class Levenshtein(Model):
-    longest_gap: int
+    longest_gap: int = 1
     """The most words that one round can insert in one place."""
 
     def setup(self) -> None:
@@ -47,13 +47,16 @@ class Levenshtein(Model):
         }
         self.stacks = {
             name: TransformerDecoder(
-                width, self.config.dropout, config.model_copy(update={"layers": layers}), name=name
+                width,
+                self.config.dropout,
+                self.sizes,
+                config.model_copy(update={"layers": layers}),
+                name=name,
             )
             for name, layers in (dict(self.depths) | {_WORD_STACK: config.layers}).items()
         }
         self.hole = self.param("hole", nn.initializers.normal(1.0), (width,))
         self.revising = self.param("revising", nn.initializers.zeros, (width,))
-        self.source_words = Linear(width, bias=False)
         self.distance = Linear(width, bias=False)
         self.neighbours = Linear(width, bias=False)
         self.delete_norm, self.delete = nn.LayerNorm(), Linear(1)
@@ -69,7 +72,6 @@ class Levenshtein(Model):
     def encode(self, source: SourceBatch, seeds: Seeds = None) -> Memories:
         (memory,) = self._read_source(source, seeds)
         keys = {name: stack.prepare((memory,))[0].keys for name, stack in self.stacks.items()}
-        keys[_SOURCE_WORDS] = self.source_words(memory.states)
         return (memory._replace(keys=keys),)
 
     def inspect(
@@ -114,12 +116,8 @@ class Levenshtein(Model):
         if config.distance_to_end:
             distances = lengths(canvas)[:, None] - 1 - jnp.arange(canvas.shape[1])
             x += self.distance(sinusoids(*x.shape[1:])).take(distances, 0, mode="clip")
-        # A word also reads the places where the record has it. That tells unknown words apart, and
-        # shows which words of a draft the record no longer has.
-        tokens = canvas.reshape(len(revising), -1, 1)
-        same = (tokens == memory.copy_ids[:, None]) & memory.mask[:, None]
-        shares = same / jnp.maximum(same.sum(-1, keepdims=True), 1)
-        read = product(shares, memory.keys[_SOURCE_WORDS])
+        # This also shows which words of a draft the record no longer has.
+        read = selective_read(memory, canvas.reshape(len(revising), -1))
         return x + (read + revising[:, None, None] * self.revising).reshape(x.shape)
 
     def _read(

@@ -17,14 +17,22 @@ class Readout(NamedTuple):
     attention: Float[Array, "B N S"]
 
 
+class TableSizes(NamedTuple):
+    words: int
+    fields: int
+    rows: int
+
+
 class Part(nn.Module):
     width: int
     """Of the embeddings."""
     dropout: float
+    table: TableSizes
 
 
 class Encoder(Part):
     def __call__(self, x: Float[Array, "B S D"], source: SourceBatch, seeds: Seeds) -> Memories:
+        """Behind the embedding, `x` holds the vectors that a field gate reads, if there is one."""
         raise NotImplementedError
 
 

@@ -1,7 +1,8 @@
 """LSTM and GRU encoders and decoders."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -10,37 +11,59 @@ from jaxtyping import Array, Bool, Float, Int
 
 from d2tjax.config import schema
 from d2tjax.data.batch import PAD, SourceBatch
-from d2tjax.layers.attention import ATTENTIONS, Coverage, masked_softmax
+from d2tjax.layers.attention import AdditiveAttention, Attention, BilinearAttention, Coverage, Query
 from d2tjax.layers.cells import CELLS, Carry
 from d2tjax.layers.linear import Linear, weight_init
 from d2tjax.layers.noise import Dropout, Seeds
 from d2tjax.layers.scan import Multiply, Operand, multiplier, scan
+from d2tjax.layers.table_attention import CoarseToFineAttention, DualAttention, HybridAttention
 from d2tjax.models.parts import Decoder, Encoder, Readout
 from d2tjax.seams import Memories, Memory, State
 
+ATTENTIONS: dict[str, Callable[..., Attention]] = {
+    "bilinear": BilinearAttention,
+    "additive": AdditiveAttention,
+    "dual": DualAttention,
+    "word": functools.partial(DualAttention, reads_fields=False),
+    "hybrid": HybridAttention,
+    "content": functools.partial(HybridAttention, follows_links=False),
+    "coarse_to_fine": CoarseToFineAttention,
+}
+
 
 class RecurrentEncoder(Encoder):
-    """Bidirectional; each direction has half of the size."""
+    """If it is bidirectional, each direction has half of the size."""
 
     config: schema.RecurrentEncoder
 
     @nn.compact
     def __call__(self, x: Float[Array, "B S D"], source: SourceBatch, seeds: Seeds) -> Memories:
-        ids = jnp.asarray(source.ids)
+        ids, fields = jnp.asarray(source.ids), None
         mask = ids != PAD
+        if self.config.field_gate:
+            x, fields = x[..., : self.width], x[..., self.width :].swapaxes(0, 1)
+        states, directions = x, ("forward", "backward")[: 1 + self.config.bidirectional]
         for layer in range(self.config.layers):
-            x = Dropout(self.dropout)(x, seeds).swapaxes(0, 1)
-            forward = self._direction(f"forward_{layer}", x, mask.T, reverse=False)
-            backward = self._direction(f"backward_{layer}", x, mask.T, reverse=True)
-            x = jnp.concatenate([forward, backward], axis=-1).swapaxes(0, 1)
-        summary = jnp.concatenate([forward[-1], backward[0]], axis=-1)
-        return (Memory(x, mask, ids, summary),)
+            steps = Dropout(self.dropout)(states, seeds).swapaxes(0, 1)
+            read = [self._direction(f"{way}_{layer}", steps, fields, mask.T) for way in directions]
+            states = jnp.concatenate(read, axis=-1).swapaxes(0, 1)
+        summary = jnp.concatenate([each[at] for each, at in zip(read, (-1, 0), strict=False)], -1)
+        if self.config.keep_input:
+            states = jnp.concatenate([x, states], -1)
+        return (Memory(states, mask, ids, summary),)
 
     def _direction(
-        self, name: str, x: Float[Array, "S B D"], mask: Bool[Array, "S B"], reverse: bool
-    ) -> Float[Array, "S B size/2"]:
-        cell = CELLS[self.config.kind](name, self.config.size // 2)
+        self,
+        name: str,
+        x: Float[Array, "S B D"],
+        fields: Float[Array, "S B F"] | None,
+        mask: Bool[Array, "S B"],
+    ) -> Float[Array, "S B size"]:
+        cell = CELLS[self.config.kind](name, self.config.size // (1 + self.config.bidirectional))
         known = Linear(cell.gate_size, name=f"{name}_input")(x)
+        if fields is not None:
+            gate, field = jnp.split(Linear(cell.size, parts=2, name=f"{name}_field")(fields), 2, -1)
+            known = jnp.concatenate([known, jax.nn.sigmoid(gate) * jnp.tanh(field)], -1)
         operands = {name: Operand(self.param(name, weight_init, cell.weight_shapes()[name]))}
 
         def step(
@@ -52,6 +75,7 @@ class RecurrentEncoder(Encoder):
             carry = jax.tree.map(functools.partial(jnp.where, is_real[:, None]), advanced, carry)
             return carry, carry[0]
 
+        reverse = name.startswith("backward")
         return scan(step, operands, cell.zeros(x.shape[1]), (known, mask), reverse)[1]
 
 
@@ -59,23 +83,25 @@ class _Hypothesis(NamedTuple):
     layers: tuple[Carry, ...]
     output: Float[Array, "B K D"]
     coverage: Coverage
+    attention: Float[Array, "B K S"] | None
 
 
 class RecurrentDecoder(Decoder):
-    """Attends after the cell, and feeds the attentional output to the next step."""
+    """Attends after the cell and feeds its output to the next step, or attends before the cell."""
 
     config: schema.RecurrentDecoder
 
     def setup(self) -> None:
         config, size = self.config, self.config.size
+        is_fed = config.input_feeding or config.attend_first
         cells = [
-            CELLS[config.kind](f"cell_{layer}", size, size if layer or config.input_feeding else 0)
+            CELLS[config.kind](f"cell_{layer}", size, size if layer or is_fed else 0)
             for layer in range(config.layers)
         ]
         self.cells, gates = cells, cells[0].gate_size
         self.bridge = Linear(config.layers * len(cells[0].zeros()) * size)
         self.from_word = Linear(gates)
-        self.attention = ATTENTIONS[config.attention](size, config.coverage)
+        self.attention = ATTENTIONS[config.attention](size, config.coverage, self.table.fields)
         self.values = Linear(size)
         self.input_dropout = Dropout(self.dropout)
         self.output_dropout = Dropout(self.dropout)
@@ -90,10 +116,9 @@ class RecurrentDecoder(Decoder):
         ]
 
     def prepare(self, memories: Memories) -> Memories:
-        (memory,) = memories
+        memory = self.attention.prepare(memories)
         # The output layer is linear in the context, so its share is applied to the states, once.
-        keys, values = self.attention.keys(memory.states), self.values(memory.states)
-        return (memory._replace(keys=keys, states=values),)
+        return (memory._replace(states=self.values(memory.states)),)
 
     def start(self, memories: Memories, hypotheses: int, steps: int) -> State:
         (memory,) = memories
@@ -103,13 +128,20 @@ class RecurrentDecoder(Decoder):
             tuple(jnp.split(layer, layer.shape[-1] // self.config.size, axis=-1))
             for layer in jnp.split(bridged, self.config.layers, axis=-1)
         )
-        coverage = jnp.zeros((rows, hypotheses, length)) if self.config.coverage else None
-        return State(_Hypothesis(layers, jnp.zeros_like(layers[0][0]), coverage))
+        coverage, attention = (
+            jnp.zeros((rows, hypotheses, length)) if is_kept else None
+            for is_kept in (self.config.coverage, self.attention.remembers)
+        )
+        return State(_Hypothesis(layers, jnp.zeros_like(layers[0][0]), coverage, attention))
 
     def __call__(self, memories: Memories, x: Float[Array, "B T D"], seeds: Seeds) -> Readout:
         (memory,) = memories
         rows, length, _ = x.shape
-        from_word = self.from_word(self.input_dropout(x, seeds).swapaxes(0, 1))
+        x = self.input_dropout(x, seeds)
+        from_word = self.from_word(x.swapaxes(0, 1))
+        for_attention = jax.tree.map(
+            lambda leaf: leaf.swapaxes(0, 1)[:, :, None], self.attention.of_words(memory, x)
+        )
         kept = self.output_dropout(
             jnp.ones((rows, length, self.config.layers, self.config.size)), seeds
         )
@@ -117,7 +149,7 @@ class RecurrentDecoder(Decoder):
             functools.partial(self._advance, memory),
             self._operands(memory),
             self.start(memories, 1, length).own,
-            (from_word[:, :, None], kept.transpose(1, 2, 0, 3)[:, :, :, None]),
+            (from_word[:, :, None], for_attention, kept.transpose(1, 2, 0, 3)[:, :, :, None]),
         )
         return jax.tree.map(lambda steps: steps[:, :, 0].swapaxes(0, 1), readout)
 
@@ -126,7 +158,7 @@ class RecurrentDecoder(Decoder):
     ) -> tuple[Readout, State]:
         (memory,) = memories
         multiply = multiplier(self._operands(memory))
-        inputs = self.from_word(x), jnp.ones(self.config.layers)
+        inputs = self.from_word(x), self.attention.of_words(memory, x), jnp.ones(self.config.layers)
         own, readout = self._advance(memory, multiply, state.own, inputs)
         return readout, State(own)
 
@@ -136,18 +168,27 @@ class RecurrentDecoder(Decoder):
         return operands | self.attention.operands(memory)
 
     def _advance(
-        self, memory: Memory, multiply: Multiply, last: _Hypothesis, inputs: tuple[Array, Array]
+        self, memory: Memory, multiply: Multiply, last: _Hypothesis, inputs: tuple[Any, ...]
     ) -> tuple[_Hypothesis, Readout]:
-        """One step, from the word's product and a dropout mask for the output of each layer."""
-        from_word, kept = inputs
+        """One step, from the word's products and a dropout mask for the output of each layer."""
+        from_word, for_attention, kept = inputs
+
+        def attend(state: Float[Array, "B K D"]) -> tuple[Array, Array]:
+            query = Query(state, for_attention, last.coverage, last.attention)
+            attention = self.attention(multiply, memory, query)
+            return attention, multiply("values", attention)
+
         fed = last.output if self.config.input_feeding else None
+        if self.config.attend_first:
+            attention, context = attend(last.layers[-1][0])
+            fed = jnp.tanh(context)
         layers = [self.cells[0].advance(multiply, last.layers[0], from_word, fed)]
         for below, (cell, bias) in enumerate(zip(self.cells[1:], self.biases, strict=True)):
             x = layers[below][0] * kept[below]
             layers.append(cell.advance(multiply, last.layers[below + 1], bias, x))
-        query = layers[-1][0]
-        scores = self.attention.scores(multiply, memory, query, last.coverage)
-        attention = masked_softmax(scores, memory.mask[:, None])
-        output = jnp.tanh(multiply("values", attention) + multiply("output", query)) * kept[-1]
+        if not self.config.attend_first:
+            attention, context = attend(layers[-1][0])
+        output = jnp.tanh(context + multiply("output", layers[-1][0])) * kept[-1]
         coverage = None if last.coverage is None else last.coverage + attention
-        return _Hypothesis(tuple(layers), output, coverage), Readout(output, attention)
+        remembered = None if last.attention is None else attention
+        return _Hypothesis(tuple(layers), output, coverage, remembered), Readout(output, attention)

@@ -1,20 +1,39 @@
 """Any encoder with any autoregressive decoder."""
 
+from typing import NamedTuple
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from d2tjax.config import schema
-from d2tjax.data.batch import BEGIN, SourceBatch
+from d2tjax.data.batch import BEGIN, PAD, SourceBatch
+from d2tjax.layers.copying import selective_read
 from d2tjax.layers.noise import Seeds
 from d2tjax.layers.output import Prediction
 from d2tjax.models.base import Model
+from d2tjax.models.parts import Readout
+from d2tjax.models.reconstruction import Guesses, Reconstructor
 from d2tjax.models.recurrent import RecurrentDecoder
 from d2tjax.models.transformer import TransformerDecoder
+from d2tjax.models.window import WindowDecoder
 from d2tjax.seams import Aux, Memories, Params, State, Stepper
 
-DECODERS = {schema.RecurrentDecoder: RecurrentDecoder, schema.Transformer: TransformerDecoder}
+DECODERS = {
+    schema.RecurrentDecoder: RecurrentDecoder,
+    schema.Transformer: TransformerDecoder,
+    schema.Window: WindowDecoder,
+}
+
+
+class Forced(NamedTuple):
+    """All that comes of reading a known text."""
+
+    memories: Memories
+    readout: Readout
+    prediction: Prediction
+    guesses: Guesses | None
 
 
 class Seq2Seq(Model):
@@ -22,14 +41,22 @@ class Seq2Seq(Model):
         super().setup()
         config = self.config
         self.decoder = DECODERS[type(config.decoder)](
-            config.embedding, config.dropout, config.decoder
+            config.embedding, config.dropout, self.sizes, config.decoder
         )
+        self.reconstructor = Reconstructor(config.reconstruction or 1, self.sizes)
 
     def __call__(self, source: SourceBatch, target: Int[Array, "B T"], seeds: Seeds) -> Prediction:
         """The prediction of each word of `target` from the words before it."""
+        return self.force(source, target, seeds).prediction
+
+    def force(self, source: SourceBatch, target: Int[Array, "B T"], seeds: Seeds = None) -> Forced:
         memories = self.encode(source, seeds)
         previous = jnp.pad(target[:, :-1], ((0, 0), (1, 0)), constant_values=BEGIN)
-        return self.prediction(memories, self.decoder(memories, self.words(previous), seeds))
+        readout = self.decoder(memories, self._embed(memories, previous), seeds)
+        guesses = None
+        if self.config.reconstruction:
+            guesses = self.reconstructor(readout.hidden, target != PAD)
+        return Forced(memories, readout, self.prediction(memories, readout), guesses)
 
     def encode(self, source: SourceBatch, seeds: Seeds = None) -> Memories:
         return self.decoder.prepare(self._read_source(source, seeds))
@@ -40,10 +67,18 @@ class Seq2Seq(Model):
     def step(
         self, memories: Memories, state: State, token: Int[Array, "B K"], position: Int[Array, " B"]
     ) -> tuple[Float[Array, "B K X"], State, Aux]:
-        readout, state = self.decoder.step(memories, state, self.words(token), position)
+        readout, state = self.decoder.step(memories, state, self._embed(memories, token), position)
         prediction = self.prediction(memories, readout)
         gate = None if prediction.copy_logit is None else jax.nn.sigmoid(prediction.copy_logit)
         return prediction.log_probs(), state, Aux(readout.attention, gate)
+
+    def _embed(self, memories: Memories, tokens: Int[Array, "B N"]) -> Float[Array, "B N D"]:
+        x = self.words(tokens)
+        if not self.config.selective_read:
+            return x
+        read = selective_read(memories[0], tokens)
+        is_added = isinstance(self.config.decoder, schema.Blocks)
+        return x + read if is_added else jnp.concatenate([x, read], -1)
 
     @nn.nowrap
     def stepper(self, params: Params) -> Stepper:

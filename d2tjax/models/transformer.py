@@ -8,7 +8,8 @@ from jaxtyping import Array, Bool, Float, Int
 from d2tjax.config.schema import Blocks
 from d2tjax.data.batch import PAD, SourceBatch
 from d2tjax.layers.noise import Dropout, Seeds
-from d2tjax.layers.transformer import Block, Slots, sinusoids
+from d2tjax.layers.pooling import masked_mean
+from d2tjax.layers.transformer import Bias, Block, Slots, sinusoids
 from d2tjax.models.parts import Decoder, Encoder, Part, Readout
 from d2tjax.seams import Memories, Memory, State
 
@@ -23,21 +24,23 @@ class _Stack(Part):
         self.input_dropout = Dropout(self.dropout)
         self.norm = nn.LayerNorm()
 
-    def _enter(self, x: Float[Array, "B N D"], seeds: Seeds) -> Float[Array, "B N D"]:
-        return self.input_dropout(x + sinusoids(x.shape[1], self.width), seeds)
-
 
 class TransformerEncoder(_Stack, Encoder):
     def __call__(self, x: Float[Array, "B S D"], source: SourceBatch, seeds: Seeds) -> Memories:
         ids = jnp.asarray(source.ids)
         mask = ids != PAD
-        x = self._enter(x, seeds)
-        for block in self.blocks:
-            x = block.attend_self(x, mask[:, None], seeds)
+        x = self.input_dropout(self._placed(x, source), seeds)
+        for layer, block in enumerate(self.blocks):
+            x = block.attend_self(x, mask[:, None], seeds, self._bias(layer, source))
             x = block.feed_forward(x, seeds)
         x = self.norm(x)
-        summary = (x * mask[..., None]).sum(1) / jnp.maximum(mask.sum(1, keepdims=True), 1)
-        return (Memory(x, mask, ids, summary),)
+        return (Memory(x, mask, ids, masked_mean(x, mask)),)
+
+    def _placed(self, x: Float[Array, "B S D"], source: SourceBatch) -> Float[Array, "B S D"]:
+        return x + sinusoids(x.shape[1], self.width)
+
+    def _bias(self, layer: int, source: SourceBatch) -> Bias:
+        return None
 
 
 class TransformerDecoder(_Stack, Decoder):
@@ -68,7 +71,7 @@ class TransformerDecoder(_Stack, Decoder):
         (memory,) = memories
         texts, rows = x.shape, len(memory.mask)
         text_seeds = None if seeds is None else seeds.repeat(len(x) // rows)
-        x, readouts = self._enter(x, text_seeds), []
+        x, readouts = self.input_dropout(x + sinusoids(x.shape[1], self.width), text_seeds), []
         for block, keys in zip(self.blocks[:layers], memory.keys, strict=False):
             x = block.attend_self(x.reshape(texts), mask, text_seeds).reshape(rows, -1, self.width)
             x, weights = block.attend_memory(x, keys, memory.mask, seeds)

@@ -85,9 +85,7 @@ class Imitation:
     ) -> tuple[SourceBatch, Canvas, Canvas]:
         source, target = batch.source, jnp.asarray(batch.target)
         texts = jnp.hstack([target, jnp.zeros_like(target) if batch.draft is None else batch.draft])
-        if self.model.config.copying and seeds is not None and self.config.hide_rate:
-            rate, size = self.config.hide_rate, self.model.vocabulary
-            source, texts = hide_words(source, texts, rate, seeds, size)
+        source, texts = hide_words(source, texts, self.model, self.config.hide_rate, seeds)
         target, draft = map(opened, jnp.split(texts, 2, axis=1))
         return source, target, draft
 

@@ -5,17 +5,9 @@ from typing import Any
 
 import yaml
 
-from d2tjax.config.resolve import (
-    Overrides,
-    Tree,
-    flatten,
-    merge,
-    parse_overrides,
-    refuse_idle,
-    resolve,
-    validate,
-)
-from d2tjax.config.schema import Config, Decode, Loss, Train
+from d2tjax.config.effects import refuse_idle, resolve
+from d2tjax.config.resolve import Overrides, Tree, flatten, merge, parse_overrides, validate
+from d2tjax.config.schema import RERANKER, Config, Decode, Loss, Train
 from d2tjax.errors import D2TError, suggest
 from d2tjax.storage import read_text
 
@@ -57,21 +49,45 @@ def load(recipe: str | None = None, overrides: Overrides = None) -> Config:
     base = merge(base, flatten(sizes.get(size, {})))
     if "stages" not in own:
         base.setdefault("stages", {"main": {}})
+    if _is_true(changes.pop("reranker", own.pop("reranker", base.pop("reranker", False)))):
+        # Its stage comes first, so that the generator's training can be taken up again.
+        base = _overlaid(_built_in_file("parts/reranker"), base)
+    else:
+        base.get("stages", {}).pop(RERANKER, None)
     written = flatten(own)
     config = resolve(merge(base, written), changes)
-    # A printed recipe lists every key, so only departures from a default must have an effect.
+    # A printed recipe lists every key. In any other, departures from a default must have an effect.
     defaults = flatten(
         {name: section().model_dump(mode="json") for name, section in _SECTIONS.items()}
     )
-    departures = [key for key, value in written.items() if defaults.get(key, value) != value]
-    refuse_idle(validate(Config, merge(base, written)), departures)
+    if not written.keys() >= defaults.keys():
+        departures = [key for key, value in written.items() if defaults.get(key, value) != value]
+        refuse_idle(validate(Config, merge(base, written)), departures)
     return config
 
 
 def _built_in(name: str) -> Tree:
     if name not in names():
         raise D2TError(f"unknown recipe {name!r}; {suggest(name, names())}")
-    return _parse(resources.files(__name__).joinpath(f"{name}.yaml").read_text("utf-8"), name)
+    return _built_in_file(name)
+
+
+def _built_in_file(name: str) -> Tree:
+    tree = _parse(resources.files(__name__).joinpath(f"{name}.yaml").read_text("utf-8"), name)
+    if "extends" not in tree:
+        return tree
+    return _overlaid(_built_in_file(tree.pop("extends")), tree)
+
+
+def _overlaid(base: Tree, changes: Tree) -> Tree:
+    both = (key for key in changes if isinstance(base.get(key), dict))
+    return base | changes | {key: _overlaid(base[key], changes[key]) for key in both}
+
+
+def _is_true(value: Any) -> bool:
+    if str(value).lower() not in ("true", "false"):
+        raise D2TError(f"reranker={value}: expected true or false")
+    return str(value).lower() == "true"
 
 
 def _parse(text: str, place: str) -> Tree:

@@ -10,7 +10,9 @@ model:
 loss:
   label_smoothing: 0.1
 train:
-  epochs: 50
+  epochs: 24
+  variations: 3
+  updates: 1
   min_steps: 3000
   learning_rate: 0.003
   warmup: 200
@@ -37,7 +39,7 @@ sizes:
       embedding: 256
       encoder: {layers: 3, feed_forward: 1024}
       decoder: {layers: 3, feed_forward: 1024}
-    train: {epochs: 20, min_steps: 3000, learning_rate: 0.0015, warmup: 400}
+    train: {variations: 0, updates: 0.5, epochs: 20, min_steps: 3000, learning_rate: 0.0015, warmup: 400}
     decode: {gap_sizes: 1}
     stages:
       teacher:
@@ -50,6 +52,8 @@ sizes:
       decoder: {layers: 6, heads: 8, feed_forward: 2048}
       dropout: 0.3
     train:
+      variations: 0
+      updates: 0.5
       min_steps: 300000
       batch_tokens: 64000
       schedule: inverse_sqrt

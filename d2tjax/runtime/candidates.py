@@ -1,7 +1,8 @@
 """What generation returns for a row."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NamedTuple, Self
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,20 @@ class Candidate:
     """Whether `decode.max_length` ended the text, and not the model."""
     length: int
     """In tokens."""
+    _: KW_ONLY
+    penalty: float | None = None
+    """What a reranker took off the score."""
+    ids: Sequence[int] = field(default=(), repr=False, compare=False)
+
+    @classmethod
+    def plain(cls, text: str) -> Self:
+        """A text that no search scored."""
+        return cls(text, 0.0, False, len(text.split()))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            key: value for key, value in vars(self).items() if value is not None and key != "ids"
+        }
 
 
 class Span(NamedTuple):

@@ -1,6 +1,7 @@
 """The examples that each stage learns from: references, a teacher's texts, and drafts."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from d2tjax.config.schema import Config, Stage
@@ -8,6 +9,9 @@ from d2tjax.data.batching import Pool
 from d2tjax.data.datasets import Dataset
 from d2tjax.data.example import Example, Source, group_by_input
 from d2tjax.data.features import Encoded, Features
+from d2tjax.data.labels import Facts
+from d2tjax.data.lazy import mapped
+from d2tjax.data.mentions import Mentions
 from d2tjax.data.updates import make_updates
 from d2tjax.data.variations import make_variations
 from d2tjax.messages import log
@@ -18,8 +22,8 @@ _VARIATIONS = "variations"
 
 
 class Lessons(NamedTuple):
-    train: Sequence[Encoded]
-    valid: Sequence[Encoded]
+    train: Iterable[Encoded]
+    valid: Iterable[Encoded]
     pools: Sequence[Pool] = ()
 
 
@@ -27,12 +31,9 @@ class Curriculum:
     def __init__(self, dataset: Dataset, features: Features, config: Config) -> None:
         self._features, self._config = features, config
         self._given = {split: dataset.split(split) for split in _SPLITS}
-        for examples in self._given.values():
-            features.warn_of_unseen_fields(examples)
-        self.train, self.valid = (
-            [features.encode(example, config.data) for example in examples]
-            for examples in self._given.values()
-        )
+        features.warn_of_unseen_fields(self._given["valid"])
+        encode = functools.partial(features.encode, limits=config.data)
+        self.train, self.valid = (mapped(encode, examples) for examples in self._given.values())
         """As the user gave them."""
 
     def lessons(self, stage: Stage, teacher: Teacher | None) -> Lessons:
@@ -41,6 +42,9 @@ class Curriculum:
         A text that has a draft keeps its reference, since a teacher never sees the draft.
         """
         data = self._config.data
+        if not stage.model.writes:
+            facts = Facts(self._features)
+            return Lessons(facts.lessons(self.train), facts.lessons(self.valid))
         if not (teacher or stage.model.edits or data.draft or data.required):
             return Lessons(self.train, self.valid)
         bare = {split: _without_starts(examples) for split, examples in self._given.items()}
@@ -67,6 +71,11 @@ class Curriculum:
     def _encode(self, examples: Sequence[Example]) -> list[Encoded]:
         limits = self._config.data.unlimited
         return [self._features.encode(example, limits) for example in examples]
+
+
+def relation_lessons(dataset: Dataset, features: Features) -> Lessons:
+    train, valid = (Mentions(features).lessons(dataset.split(split)) for split in _SPLITS)
+    return Lessons(train, valid)
 
 
 def _without_starts(examples: Sequence[Example]) -> list[Example]:

@@ -10,16 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jax.typing import DTypeLike
 
 from d2tjax.config.schema import Train
 from d2tjax.errors import D2TError
-from d2tjax.runtime import cpu, process
+from d2tjax.runtime import cpu, hosts, process
+from d2tjax.runtime.utilisation import product_flops
 
 T = TypeVar("T")
 _ROWS_PER_CORE = 16
 ROWS = "rows"
-"""The mesh's one axis. A batch's rows are split along it; everything else is replicated."""
+"""The mesh's one axis. A batch's rows are split along it; all else may be replicated."""
 
 
 class Devices:
@@ -29,6 +29,7 @@ class Devices:
         self.count = len(devices)
         self.is_cpu = devices[0].platform == "cpu"
         self.is_one_cpu = self.is_cpu and self.count == 1
+        self.hosts = len({device.process_index for device in devices})
         self.mesh = Mesh(np.array(devices), (ROWS,))
         self.replicated = NamedSharding(self.mesh, PartitionSpec())
         self.by_row = NamedSharding(self.mesh, PartitionSpec(ROWS))
@@ -39,12 +40,28 @@ class Devices:
 
     @classmethod
     def first(cls, count: int | None = None) -> Self:
-        """The first `count` devices that JAX sees, or all of them."""
+        """The first `count` devices of this host, or all of them."""
         process.configure()
-        visible = jax.devices()
+        visible = jax.local_devices()
+        if count is not None and hosts.count() > 1:
+            raise D2TError("devices would have no effect: a job of several hosts uses them all")
         if count is not None and count > len(visible):
             raise D2TError(f"devices={count}, but JAX sees {len(visible)} ({visible[0].platform})")
         return cls(visible[:count])
+
+    def with_other_hosts(self) -> "Devices":
+        """Host by host, so that each host's rows of a batch lie together."""
+        if hosts.count() == 1:
+            return self
+        everyone = sorted(jax.devices(), key=lambda device: device.process_index)
+        if len(everyone) != self.count * hosts.count():
+            raise D2TError(f"this host has {self.count} devices, and others have another number")
+        return Devices(everyone)
+
+    @property
+    def share(self) -> tuple[int, int]:
+        """Which part of a batch this host feeds, and of how many."""
+        return (hosts.index() if self.hosts > 1 else 0), self.hosts
 
     def for_training(self, config: Train) -> list["Devices"]:
         """Where the shares of a batch run: on one CPU, core by core if each gets enough rows."""
@@ -60,7 +77,7 @@ class Devices:
             return [_one_thread(index, for_search=True) for index in range(count)]
         return [self] * count
 
-    def compute_type(self, precision: str, pays: bool = True) -> DTypeLike:
+    def compute_type(self, precision: str, pays: bool = True) -> np.dtype:
         """`auto` is bfloat16 where the hardware has it, if it `pays` for the work at hand."""
         if precision == "auto":
             has_bfloat16 = not self.is_cpu or cpu.has_bfloat16()
@@ -69,6 +86,43 @@ class Devices:
 
     def replicate(self, tree: T) -> T:
         return jax.device_put(tree, self.replicated)
+
+    def shardings(self, tree: Any, sharded: bool) -> Any:
+        """If `sharded`, each matrix is split along its first axis that the devices divide."""
+
+        def of(leaf: Any) -> NamedSharding:
+            axes = [axis for axis, size in enumerate(leaf.shape) if size % self.count == 0]
+            if not (sharded and leaf.ndim > 1 and axes):
+                return self.replicated
+            return NamedSharding(self.mesh, PartitionSpec(*[None] * axes[0], ROWS))
+
+        return jax.tree.map(of, tree)
+
+    def place(self, tree: T, sharded: bool = False) -> T:
+        """From arrays that are the same on every host."""
+
+        def put(leaf: Any, sharding: NamedSharding) -> jax.Array:
+            whole = np.asarray(leaf)
+            return jax.make_array_from_callback(whole.shape, sharding, lambda part: whole[part])
+
+        return jax.tree.map(put, tree, self.shardings(tree, sharded))
+
+    def to_host(self, tree: T) -> T:
+        """Whole, on every host. All of them must ask."""
+        if self.hosts > 1:
+            tree = jax.jit(_unchanged, out_shardings=self.replicated)(tree)
+        return jax.device_get(tree)
+
+    def spread(self, rows: T) -> T:
+        """The batch of all hosts, from this host's rows of it."""
+        if hosts.count() == 1:
+            return rows
+        if self.hosts == 1:
+            # With several processes, JAX does not split NumPy arguments by itself.
+            return jax.device_put(rows, self.by_row)
+        return jax.tree.map(
+            functools.partial(jax.make_array_from_process_local_data, self.by_row), rows
+        )
 
     def map_rows(self, function: Callable[[Any, Any], T]) -> Callable[[Any, Any], T]:
         """`function(shared, rows)` on each device's rows. Devices never wait for each other."""
@@ -85,6 +139,10 @@ class Devices:
         )
 
 
+def _unchanged(tree: T) -> T:
+    return tree
+
+
 @functools.cache
 def _one_thread(index: int, for_search: bool) -> Devices:
     return Devices(
@@ -99,22 +157,32 @@ class Program:
     _lock = threading.Lock()
 
     def __init__(
-        self, devices: Devices, function: Callable[[Any, Any], Any], donate: bool = False
+        self,
+        devices: Devices,
+        function: Callable[[Any, Any], Any],
+        donate: bool = False,
+        shared: Any = None,
     ) -> None:
+        """`shared` has the shardings of that argument, unless it is replicated."""
+        self._devices = devices
         self._jitted = jax.jit(
             function,
-            in_shardings=(devices.replicated, devices.by_row),
+            in_shardings=(shared or devices.replicated, devices.by_row),
             donate_argnums=(0,) if donate else (),
             compiler_options=devices.compiler_options,
         )
         self.compiled: dict[tuple[Any, ...], jax.stages.Compiled] = {}
         self.compile_seconds = 0.0
+        self._flops: dict[tuple[Any, ...], float] = {}
+        self.flops = 0.0
+        """Of the products on one device, over all calls so far."""
 
     def __call__(self, shared: Any, rows: Any) -> Any:
         shape = _shape(rows)
         if shape not in self.compiled:
             self.compile(shared, [rows])
-        return self.compiled[shape](shared, rows)
+        self.flops += self._flops[shape]
+        return self.compiled[shape](shared, self._devices.spread(rows))
 
     def compile(self, shared: Any, batches: Iterable[Any]) -> None:
         """Compile for those of these batches' shapes that are new."""
@@ -122,7 +190,9 @@ class Program:
             for rows in batches:
                 if _shape(rows) not in self.compiled:
                     started = time.perf_counter()
-                    self.compiled[_shape(rows)] = self._jitted.lower(shared, rows).compile()
+                    traced = self._jitted.trace(shared, self._devices.spread(rows))
+                    self._flops[_shape(rows)] = product_flops(traced.jaxpr.jaxpr)
+                    self.compiled[_shape(rows)] = traced.lower().compile()
                     self.compile_seconds += time.perf_counter() - started
 
 

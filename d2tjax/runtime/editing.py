@@ -70,7 +70,13 @@ class Editing:
     def candidates(
         self, example: Encoded, tokens: np.ndarray, births: np.ndarray, rounds: Any, score: Any
     ) -> list[Candidate]:
-        """From one row of `Refined`."""
+        """From one row of `Refined`. A reranker also gets the texts of the earlier rounds."""
+        ends = range(int(rounds), 0, -1) if self._config.rerank and rounds else [int(rounds)]
+        return [self._after(end, example, tokens, births, float(score)) for end in ends]
+
+    def _after(
+        self, rounds: int, example: Encoded, tokens: np.ndarray, births: np.ndarray, score: float
+    ) -> Candidate:
         ids = tokens[rounds].tolist()
         ids = ids[1 : ids.index(END)]
         text = set_apart(self._features.decode(ids, example), example.source.required)
@@ -79,7 +85,7 @@ class Editing:
             canvases = map(_words_by_birth, tokens[: rounds + 1], births)
             trace = [self._spans(example, *pair) for pair in itertools.pairwise(canvases)]
         at_limit = bool(rounds) and len(ids) == self._limit
-        return [Edited(text, float(score), at_limit, len(ids), int(rounds), trace)]
+        return Edited(text, score, at_limit, len(ids), rounds, trace, ids=ids)
 
     def _check_fits(self, example: Encoded) -> None:
         if len(example.start) > self._limit:

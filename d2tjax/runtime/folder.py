@@ -1,10 +1,12 @@
 """The run folder: what it holds, and what may change when training resumes in it."""
 
+import hashlib
 import json
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import jax
 import numpy as np
 import safetensors.numpy
 from etils import epath
@@ -14,16 +16,19 @@ from d2tjax.config.resolve import flatten, validate
 from d2tjax.config.schema import Config, Decode
 from d2tjax.data.features import Features
 from d2tjax.errors import D2TError
+from d2tjax.runtime import claim, hosts
 from d2tjax.seams import Params
-from d2tjax.storage import PARTIAL_SUFFIX, PathLike, locate, write_whole
+from d2tjax.storage import INPUTS, JOBS, PARTIAL_SUFFIX, PathLike, locate, write_whole
 
 T = TypeVar("T")
 FORMAT_VERSION = 1
 
+_BEFORE_TRAINING = (claim.FILE, JOBS, INPUTS)
 # Data is compared by its fingerprints, not by its paths.
 _MAY_CHANGE = re.compile(
     r"decode\..*|data\.(source|valid|test)"
     r"|(stages\.[^.]+\.)?train\.(steps|epochs|min_steps|log_every|checkpoint_every|keep_checkpoints)"
+    r"|(stages\.[^.]+\.)?train\.(sharding|profile_at)"
 )
 
 
@@ -42,7 +47,9 @@ class RunFolder:
         """Refuse a place that holds something other than a run."""
         if self.path.exists() and not self.exists():
             names = (file.name for file in self.path.iterdir()) if self.path.is_dir() else ["file"]
-            if any(not name.endswith(PARTIAL_SUFFIX) for name in names):
+            if any(
+                name not in _BEFORE_TRAINING and not name.endswith(PARTIAL_SUFFIX) for name in names
+            ):
                 raise D2TError(f"{self.path} exists and is not a run folder; choose another --out")
 
     def read_manifest(self) -> tuple[Config, dict[str, str]]:
@@ -91,7 +98,7 @@ class RunFolder:
             "config": config.model_dump(mode="json"),
             "fingerprints": fingerprints,
         }
-        write_whole(self._manifest, json.dumps(saved, indent=2) + "\n")
+        _write_or_remove(self._manifest, saved)
 
     def write_chosen_decode(self, decode: Decode) -> None:
         """Apart from the manifest, which the same `train` command would write again."""
@@ -111,7 +118,7 @@ class RunFolder:
         return _read(self._features, lambda content: Features.from_json(json.loads(content)))
 
     def write_features(self, features: Features) -> None:
-        write_whole(self._features, json.dumps(features.to_json()))
+        write_once(self._features, json.dumps(features.to_json()))
 
     def read_teacher_texts(self) -> dict[str, list[str]] | None:
         """By split, or None before the teacher has decoded."""
@@ -119,6 +126,9 @@ class RunFolder:
 
     def write_teacher_texts(self, texts: dict[str, list[str]] | None) -> None:
         _write_or_remove(self._teacher_texts, texts)
+
+    def untrained(self) -> D2TError:
+        return D2TError(f"{self.path} has no weights yet; run its train command again to resume")
 
     def stage(self, name: str) -> "StageFolder":
         return StageFolder(self.path / "stages" / name)
@@ -146,7 +156,7 @@ class StageFolder:
     def write_weights(self, params: Params) -> None:
         flat = traverse_util.flatten_dict(params, sep="/")
         arrays = {name: np.asarray(value, order="C") for name, value in flat.items()}
-        write_whole(self._weights, safetensors.numpy.save(arrays))
+        write_once(self._weights, safetensors.numpy.save(arrays))
 
     def read_result(self) -> dict[str, Any] | None:
         """How the stage ended, or None while it has not."""
@@ -156,15 +166,27 @@ class StageFolder:
         _write_or_remove(self._result, result)
 
 
+def weights_digest(params: Params) -> str:
+    content = hashlib.sha256()
+    for leaf in jax.device_get(jax.tree.leaves(params)):
+        content.update(leaf.tobytes())
+    return content.hexdigest()[:16]
+
+
 def _read_if_there(path: epath.Path) -> Any:
     return _read(path, json.loads) if path.exists() else None
 
 
+def write_once(path: epath.Path, content: bytes | str) -> None:
+    """By the leader, for all the hosts of a job."""
+    hosts.once(lambda: write_whole(path, content))
+
+
 def _write_or_remove(path: epath.Path, content: object) -> None:
     if content is None:
-        path.unlink(missing_ok=True)
+        hosts.once(lambda: path.unlink(missing_ok=True))
     else:
-        write_whole(path, json.dumps(content, indent=2) + "\n")
+        write_once(path, json.dumps(content, indent=2) + "\n")
 
 
 def _read(path: epath.Path, parse: Callable[[bytes], T]) -> T:

@@ -13,16 +13,21 @@ from jax.typing import DTypeLike
 
 from d2tjax.config.schema import Decode
 from d2tjax.data.batch import SourceBatch
-from d2tjax.data.batching import Sources
+from d2tjax.data.batching import source_batch
 from d2tjax.data.features import Encoded, Features
+from d2tjax.decoding.refinement import EditPlan
+from d2tjax.decoding.settings import Plan
 from d2tjax.layers.linear import with_precision
 from d2tjax.models.build import AnyModel
+from d2tjax.runtime import hosts
 from d2tjax.runtime.candidates import Candidate
 from d2tjax.runtime.devices import Devices, Program
 from d2tjax.runtime.editing import Editing
+from d2tjax.runtime.reranking import Reranker
 from d2tjax.runtime.scheduling import Call, Job
 from d2tjax.runtime.stepwise import Stepwise, search
 from d2tjax.seams import Params, Read
+from d2tjax.windows import in_groups
 
 __all__ = ["Generator", "search"]
 
@@ -39,9 +44,10 @@ class _Worker(NamedTuple):
     """The weights and the knobs, on the program's devices."""
 
 
-def _read(model: AnyModel, params: Params, source: SourceBatch) -> Read:
-    memories: Any = model.apply({"params": params}, source, method="encode")
-    return Read(source.ids, memories)
+def _read(model: AnyModel, places: int | None, params: Params, source: SourceBatch) -> Read:
+    """In the groups that the search itself would take, so that both round alike."""
+    encode: Any = functools.partial(model.apply, {"params": params}, method="encode")
+    return Read(source.ids, in_groups(encode, places, source))
 
 
 class _Memories:
@@ -55,8 +61,8 @@ class _Memories:
         if self._owners[0] is not params or self._owners[1] is not examples:
             self._owners, self._kept, self._bytes = (params, examples), {}, 0
 
-    def of(self, call: Call, precision: str, read: Callable[[], Read]) -> Read:
-        key = tuple(call.jobs), call.rows, precision
+    def of(self, call: Call, rounding: Hashable, read: Callable[[], Read]) -> Read:
+        key = tuple(call.jobs), call.rows, rounding
         if key in self._kept:
             return self._kept[key]
         # Each core of a CPU is a device of its own, and any of them may take this call next.
@@ -71,12 +77,18 @@ class Generator:
     """Keeps its compiled searches, which serve any weights and any numeric settings."""
 
     def __init__(
-        self, model: AnyModel, features: Features, devices: Devices, keeps_memories: bool = False
+        self,
+        model: AnyModel,
+        features: Features,
+        devices: Devices,
+        reranker: Reranker | None = None,
+        keeps_memories: bool = False,
     ) -> None:
         """With `keeps_memories`, calls for the same weights and examples encode only once."""
         self._memories = _Memories(devices) if keeps_memories else None
         self._model, self._features, self._devices = model, features, devices
         self.programs: dict[tuple[Hashable, DTypeLike, Devices], Program] = {}
+        self._reranker = reranker
         self._latest: tuple[Params, object, list[_Worker]] | None = None
 
     @property
@@ -91,7 +103,16 @@ class Generator:
         seed: int,
         trace: bool = False,
     ) -> list[list[Candidate]]:
-        """The candidates of each example, in order."""
+        """The candidates of each example, in order. Each host of a job decodes its share."""
+        if self._memories:
+            self._memories.forget_unless(params, examples)
+        return hosts.divide(
+            lambda share: self._decode(params, share, config, seed, trace), examples
+        )
+
+    def _decode(
+        self, params: Params, examples: Sequence[Encoded], config: Decode, seed: int, trace: bool
+    ) -> list[list[Candidate]]:
         features = self._features
         method = (
             Editing(features, config, trace)
@@ -99,22 +120,19 @@ class Generator:
             else Stepwise(features, config)
         )
         plan, (calls, _, count) = method.plan(examples, self._devices)
-        if self._memories:
-            self._memories.forget_unless(params, examples)
         idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         for worker in self._workers(params, method, config, seed, plan, count):
             idle.put(worker)
 
         def run(call: Call) -> list[list[Candidate]]:
             members = [examples[job.example] for job in call.jobs]
-            source: SourceBatch | Read
-            source = Sources(members).batch(np.arange(len(members)), call.rows, call.width)
+            source: SourceBatch | Read = source_batch(members, call.rows, call.width)
             rows = method.rows(members, call)
             worker = idle.get()
             try:
                 if self._memories and worker.reader:
                     read = functools.partial(worker.reader, worker.shared[0], source)
-                    source = self._memories.of(call, config.precision, read)
+                    source = self._memories.of(call, (config.precision, plan.places), read)
                 results = list(map(np.asarray, worker.program(worker.shared, (source, rows))))
             finally:
                 idle.put(worker)
@@ -127,10 +145,13 @@ class Generator:
             found = list(map(run, calls))
         jobs = itertools.chain.from_iterable(call.jobs for call in calls)
         by_job = dict(zip(jobs, itertools.chain.from_iterable(found), strict=True))
-        return [
+        candidates = [
             [each for number in range(method.samples) for each in by_job[Job(index, number)]]
             for index in range(len(examples))
         ]
+        if self._reranker and config.rerank:
+            candidates = self._reranker(examples, candidates, config.rerank)
+        return [each[: config.texts_per_row] for each in candidates]
 
     def _workers(
         self,
@@ -138,7 +159,7 @@ class Generator:
         method: Stepwise | Editing,
         config: Decode,
         seed: int,
-        plan: Hashable,
+        plan: Plan | EditPlan,
         count: int,
     ) -> list[_Worker]:
         """Kept for the next call, which mostly asks for the same."""
@@ -151,7 +172,9 @@ class Generator:
         workers = []
         for devices in self._devices.for_searches(count, is_large):
             program = self._program(plan, dtype, devices, method.function, plan)
-            reader = self._program("read", dtype, devices, _read) if self._memories else None
+            reader = None
+            if self._memories:
+                reader = self._program(("read", plan.places), dtype, devices, _read, plan.places)
             own = weights if devices is self._devices else jax.device_get(weights)
             shared = devices.replicate((own, method.knobs(seed)))
             workers.append(_Worker(program, reader, shared))

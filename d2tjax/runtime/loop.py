@@ -2,7 +2,8 @@
 
 import contextlib
 import math
-import time
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,11 +13,13 @@ from d2tjax.config.schema import Stage
 from d2tjax.data.batching import Batches
 from d2tjax.messages import log
 from d2tjax.objectives.terms import Objective, Sums
+from d2tjax.runtime import hosts, profiling, stopping
 from d2tjax.runtime.checkpoints import Checkpoints
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.journal import Journal
-from d2tjax.runtime.step import TrainState, Update, first_state, training_step
+from d2tjax.runtime.step import STOP, TrainState, Update, first_state, training_step
+from d2tjax.runtime.utilisation import Meter, matrix_rate
 from d2tjax.runtime.validation import Validation, Validator, has_stalled, ranked
 from d2tjax.seams import Params
 
@@ -33,7 +36,9 @@ class Loop:
         validator: Validator | None,
         run: RunFolder,
         devices: Devices,
+        check_claim: Callable[[], None],
     ) -> None:
+        self._check_claim = check_claim
         self._name, self._config = stage.name, stage.train
         self._batches, self._validator, self._devices = batches, validator, devices
         self._run, self._folder = run, run.stage(stage.name)
@@ -46,7 +51,6 @@ class Loop:
                 "for more, raise train.epochs or train.min_steps"
             )
         self._update = Update.of(objective, config, planned, batches.tokens_per_step)
-        self._program = training_step(self._update, devices, devices.for_training(config))
         self._history: list[Validation] = []
 
     def is_finished(self) -> bool:
@@ -55,18 +59,26 @@ class Loop:
 
     def fit(self, params: Params, seed: int) -> None:
         """Train from `params`, or from the latest checkpoint if there is one."""
-        state = self._devices.replicate(first_state(self._update, params, seed))
-        checkpoints = Checkpoints(self._folder.checkpoints, self._config.keep_checkpoints)
+        config = self._config
+        state = self._devices.place(
+            first_state(self._update, params, seed), config.sharding == "sharded"
+        )
+        self._program = training_step(self._update, self._devices, config, state)
+        checkpoints = Checkpoints(self._folder.checkpoints, config.keep_checkpoints)
         with contextlib.closing(checkpoints) as self._checkpoints:
-            first = self._checkpoints.latest or 0
+            first, state, self._history = self._checkpoints.resume(state)
             if first:
-                state, self._history = self._checkpoints.restore(first, state)
                 log.info(f"{self._name}: resuming from step {first}")
             self._folder.write_result(None)
             journal = Journal(self._run.path, self._name, first, self._last_step)
             with contextlib.closing(journal) as self._journal:
                 self._compile(state, first)
-                step, state = self._train(state, first)
+                with stopping.listening() as request:
+                    step, state = self._train(state, first, request)
+                    self._checkpoints.wait()
+                if asked := max(hosts.gather(request.signal)):
+                    log.info(f"{self._name}: saved step {step}; the same command resumes from it")
+                    raise stopping.ending(asked)
                 result = self._conclude(step, state)
         self._folder.write_result(result)
 
@@ -83,42 +95,65 @@ class Loop:
         )
         log.info(f"{self._name}: compiled {len(shapes)} shapes for {where} in {seconds:.1f} s")
 
-    def _train(self, state: TrainState, step: int) -> tuple[int, TrainState]:
-        config = self._config
+    def _train(
+        self, state: TrainState, step: int, request: stopping.StopRequest
+    ) -> tuple[int, TrainState]:
+        config, stops = self._config, False
         pending: list[Sums] = []
-        started = time.perf_counter()
-        while step < self._last_step and not has_stalled(self._history, config):
-            state, sums = self._program(state, self._batches.at(step))
-            step += 1
-            pending.append(sums)
-            if len(pending) > _STEPS_AHEAD:
-                pending[-1 - _STEPS_AHEAD]["loss"].block_until_ready()
-            self._journal.advance(step)
+        in_flight: deque[Sums] = deque(maxlen=_STEPS_AHEAD + 1)
+        with contextlib.ExitStack() as trace:
+            self._meter = Meter(self._program.programs, self._peak_flops())
+            while step < self._last_step and not has_stalled(self._history, config) and not stops:
+                if step == config.profile_at and hosts.is_leader():
+                    trace.enter_context(
+                        profiling.traced(self._run.path / "tensorboard" / self._name)
+                    )
+                batch = self._meter.timed(self._batches.at, step)
+                state, sums = self._program(state, batch, bool(request.signal))
+                step += 1
+                pending.append(sums)
+                in_flight.append(sums)
+                if len(in_flight) > _STEPS_AHEAD:
+                    in_flight[0]["loss"].block_until_ready()
+                    stops = bool(in_flight[0][STOP])
+                if step - profiling.STEPS == config.profile_at:
+                    jax.block_until_ready(state)
+                    trace.close()
+                self._journal.advance(step)
 
-            validates = self._validator is not None and step % config.validate_every == 0
-            saves = validates or step % config.checkpoint_every == 0 or step == self._last_step
-            if saves or step % config.log_every == 0:
-                self._report(step, pending, started)
-                if validates:
-                    self._validate(step, state.params)
-                if saves:
-                    keep = [each["step"] for each in self._best(self._history)]
-                    self._checkpoints.save(step, state, list(self._history), keep)
-                pending, started = [], time.perf_counter()
+                validates = self._validator is not None and step % config.validate_every == 0
+                is_last = stops or step == self._last_step
+                saves = validates or is_last or step % config.checkpoint_every == 0
+                if saves or step % config.log_every == 0:
+                    self._report(step, pending)
+                    if saves:
+                        self._save(step, state, validates)
+                    pending = []
+                    self._meter.restart()
         return step, state
 
-    def _report(self, step: int, pending: list[Sums], started: float) -> None:
+    def _peak_flops(self) -> float:
+        first = self._devices.for_training(self._config)[0].mesh.local_devices[0]
+        return matrix_rate(first, self._devices.compute_type(self._config.precision))
+
+    def _save(self, step: int, state: TrainState, validates: bool) -> None:
+        hosts.once(self._check_claim)
+        if validates:
+            self._validate(step, self._devices.to_host(state.params))
+        keep = [each["step"] for each in self._best(self._history)]
+        self._checkpoints.save(step, state, list(self._history), keep)
+
+    def _report(self, step: int, pending: list[Sums]) -> None:
         steps = jax.device_get(pending)
-        seconds = time.perf_counter() - started
-        totals = {name: sum(float(sums[name]) for sums in steps) for name in steps[0]}
+        totals = {
+            name: sum(float(sums[name]) for sums in steps) for name in steps[0] if name != STOP
+        }
         if not math.isfinite(totals["loss"]):
             raise self._checkpoints.diverged(step)
         tokens, rate = totals.pop("tokens"), totals.pop("learning_rate") / len(steps)
         values = {name: total / tokens for name, total in totals.items()}
         values |= {"learning_rate": rate, "epoch": step / self._batches.steps_per_epoch}
-        self._journal.training(
-            step, values | {"tokens": int(tokens), "tokens_per_second": tokens / seconds}
-        )
+        self._journal.training(step, values | {"tokens": int(tokens)} | self._meter.rates(tokens))
 
     def _measure(self, event: str, step: int, params: Params) -> Validation:
         assert self._validator is not None
@@ -145,18 +180,18 @@ class Loop:
         # steps makes the same choices as an unbroken one.
         history = list(self._history)
         if self._validator is not None and step % self._config.validate_every:
-            history.append(self._measure("valid", step, state.params))
+            history.append(self._measure("valid", step, self._devices.to_host(state.params)))
         best = self._best(history)
         chosen = [each["step"] for each in best] or [step]
         weights = [
-            jax.device_get(
+            self._devices.to_host(
                 (state if at == step else self._checkpoints.restore(at, state)[0]).params
             )
             for at in chosen
         ]
         params = jax.tree.map(lambda *leaves: np.mean(leaves, axis=0), *weights)
         if len(best) > 1:
-            best = [self._measure("average", step, self._devices.replicate(params))]
+            best = [self._measure("average", step, params)]
         self._folder.write_weights(params)
         validation = best[0] if best else None
         return {"steps": step, "stalled": stalled, "chosen": chosen, "validation": validation}

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 
-from d2tjax.runtime import cpu
+from d2tjax.runtime import cpu, hosts
 from d2tjax.storage import cache_folder
 
 
@@ -18,6 +18,7 @@ def configure() -> None:
     _cache_compiled_programs()
     if cpu.is_all_there_is():
         cpu.keep_freed_memory()
+    hosts.join()
 
 
 def _cache_compiled_programs() -> None:

@@ -47,7 +47,7 @@ def schedule(
     queue_rows: int = _QUEUE_ROWS,
 ) -> Schedule:
     """All the calls of one length bucket have one shape, the last short one included."""
-    rows = min(batch_size, _power_of_two(len(lengths) * samples))
+    rows = min(batch_size, power_of_two(len(lengths) * samples))
     if devices.is_one_cpu:
         most = max(1, _HYPOTHESES_PER_CORE // hypotheses)
         workers = min(cores(), -(-rows // most))
@@ -59,7 +59,7 @@ def schedule(
     buckets: dict[int, list[Job]] = defaultdict(list)
     # Long sources go first, so that the last rows to finish are short ones.
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        width = max(_SHORTEST_SOURCE_BUCKET, _power_of_two(lengths[index]))
+        width = max(_SHORTEST_SOURCE_BUCKET, power_of_two(lengths[index]))
         buckets[width] += (Job(index, number) for number in range(samples))
     calls: list[Call] = []
     for width, jobs in buckets.items():
@@ -74,5 +74,5 @@ def schedule(
     return Schedule(calls, places, min(workers, len(calls)))
 
 
-def _power_of_two(number: int) -> int:
+def power_of_two(number: int) -> int:
     return 1 << (max(number, 1) - 1).bit_length()

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Int, UInt32
+from jaxtyping import Float, Int, UInt32
 
 from d2tjax.config.schema import Train
 from d2tjax.data.batch import AnyArray, Batch
@@ -19,6 +19,8 @@ from d2tjax.runtime.optimiser import learning_rate, optimiser
 from d2tjax.seams import Params
 
 Gradients = tuple[Params, Sums]
+Signals = Float[AnyArray, " devices"]
+STOP = "stop"
 
 
 class TrainState(NamedTuple):
@@ -80,18 +82,41 @@ def first_state(update: Update, params: Params, seed: int) -> TrainState:
     return TrainState(np.int32(0), np.uint32(seed), params, jax.jit(update.optimiser.init)(params))
 
 
-def training_step(update: Update, devices: Devices, workers: list[Devices]) -> "_Sharded | _ByCore":
+def training_step(
+    update: Update, devices: Devices, config: Train, state: TrainState
+) -> "ShardedStep | _ByCore":
     """One compiled program over `devices`, unless a CPU's cores are to work apart."""
-    return _ByCore(update, devices, workers) if len(workers) > 1 else _Sharded(update, devices)
+    if len(workers := devices.for_training(config)) > 1:
+        return _ByCore(update, devices, workers)
+    return ShardedStep(update, devices, devices.shardings(state, config.sharding == "sharded"))
 
 
-class _Sharded(Program):
-    def __init__(self, update: Update, devices: Devices) -> None:
-        def step(state: TrainState, batch: Batch) -> tuple[TrainState, Sums]:
-            return update.apply(state, devices.sum_rows(update.gradients)(state, batch))
+class ShardedStep:
+    """A host that wants to stop says so in the sums, so that all hosts hear at the same step."""
 
-        super().__init__(devices, step, donate=True)
-        self.programs: list[Program] = [self]
+    def __init__(self, update: Update, devices: Devices, shardings: TrainState) -> None:
+        def of_device(state: TrainState, rows: tuple[Batch, Signals]) -> Gradients:
+            grads, sums = update.gradients(state, rows[0])
+            return grads, sums | {STOP: rows[1].sum()}
+
+        def step(state: TrainState, rows: tuple[Batch, Signals]) -> tuple[TrainState, Sums]:
+            gradients = devices.sum_rows(of_device)(state._replace(optimiser=()), rows)
+            after, sums = update.apply(state, gradients)
+            return jax.lax.with_sharding_constraint(after, shardings), sums
+
+        self.function, self._own_devices = step, devices.count // devices.hosts
+        self.programs = [Program(devices, step, donate=True, shared=shardings)]
+
+    def compile(self, state: TrainState, batches: Iterable[Batch]) -> None:
+        self.programs[0].compile(state, (self.rows(batch) for batch in batches))
+
+    def __call__(
+        self, state: TrainState, batch: Batch, stop: bool = False
+    ) -> tuple[TrainState, Sums]:
+        return self.programs[0](state, self.rows(batch, stop))
+
+    def rows(self, batch: Batch, stop: bool = False) -> tuple[Batch, Signals]:
+        return batch, np.full(self._own_devices, stop, np.float32)
 
 
 class _ByCore:
@@ -107,13 +132,16 @@ class _ByCore:
         for program in self.programs:
             program.compile(self._view(state), shares)
 
-    def __call__(self, state: TrainState, batch: Batch) -> tuple[TrainState, Sums]:
+    def __call__(
+        self, state: TrainState, batch: Batch, stop: bool = False
+    ) -> tuple[TrainState, Sums]:
         view = self._view(state)
 
         def gradients(index: int) -> Gradients:
             return jax.tree.map(np.asarray, self.programs[index](view, self._share(batch, index)))
 
-        return self._apply(state, *self._threads.map(gradients, range(len(self.programs))))
+        state, sums = self._apply(state, *self._threads.map(gradients, range(len(self.programs))))
+        return state, sums | {STOP: np.float32(stop)}
 
     def _view(self, state: TrainState) -> TrainState:
         return jax.tree.map(np.asarray, state._replace(optimiser=()))

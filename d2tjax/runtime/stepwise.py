@@ -49,10 +49,11 @@ class Stepwise:
         identity = np.zeros((call.rows, 2), np.uint32)
         if self._config.search == "sample":
             for row, (member, job) in enumerate(zip(members, call.jobs, strict=True)):
-                content = digest((member.source.records, member.source.placeholders))
+                records = [record.short for record in member.source.records]
+                content = digest((records, member.source.placeholders))
                 identity[row] = int(content[:8], 16), job.sample
-        allowed = self._features.allowed(members, call.rows, self._config.allow_unknown)
-        return Rows(allowed, identity)
+        unknown = self._config.allow_unknown or self._config.replace_unknown
+        return Rows(self._features.allowed(members, call.rows, unknown), identity)
 
     def candidates(
         self, example: Encoded, tokens: np.ndarray, scores: np.ndarray
@@ -61,9 +62,9 @@ class Stepwise:
         candidates = []
         for ids, score in zip(tokens.tolist(), scores.tolist(), strict=True):
             if score > NO_HYPOTHESIS:
-                length = ids.index(END)
-                text = self._features.decode(ids[:length], example)
-                candidates.append(Candidate(text, score, length == len(ids) - 1, length))
+                words = ids[: ids.index(END)]
+                text, at_limit = self._features.decode(words, example), len(words) == len(ids) - 1
+                candidates.append(Candidate(text, score, at_limit, len(words), ids=words))
         if not candidates:
             raise D2TError(
                 f"{example.place}: no text satisfies decode.min_length and decode.block_ngrams"

@@ -8,7 +8,8 @@ from d2tjax.config.schema import TEACHER, Config
 from d2tjax.data.example import Example, without_references
 from d2tjax.messages import log
 from d2tjax.runtime.folder import RunFolder
-from d2tjax.runtime.run import Run, load
+from d2tjax.runtime.loading import load_network
+from d2tjax.runtime.network_run import NetworkRun
 
 
 class Teacher:
@@ -19,11 +20,11 @@ class Teacher:
         self._new_texts: dict[str, list[str]] | None = None
 
     @functools.cached_property
-    def run(self) -> Run:
+    def run(self) -> NetworkRun:
         config = self._config
         if config.teacher is None:
-            return Run(self._folder, component_of(config, TEACHER))
-        return load(config.teacher, {"devices": config.devices})
+            return NetworkRun(self._folder, component_of(config, TEACHER))
+        return load_network(config.teacher, {"devices": config.devices})
 
     def relabel(self, splits: dict[str, list[Example]]) -> dict[str, list[Example]]:
         """Each example with one text: the teacher's, or else the first reference if it has one."""

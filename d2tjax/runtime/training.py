@@ -1,5 +1,7 @@
 """From a recipe and data to a finished run folder, stage by stage."""
 
+import contextlib
+import functools
 import os
 from collections.abc import Callable
 
@@ -7,24 +9,45 @@ import jax
 
 from d2tjax import recipes
 from d2tjax.config.resolve import Overrides, parse_overrides, stages_of
-from d2tjax.config.schema import GENERATOR, NO_TEACHER, TEACHER, Config, Stage, Train
+from d2tjax.config.schema import (
+    GENERATOR,
+    NO_TEACHER,
+    RERANKER,
+    TEACHER,
+    Config,
+    Stage,
+    Template,
+    Train,
+)
 from d2tjax.data.batching import Batches
 from d2tjax.data.datasets import SPLITS, Dataset, with_absolute_paths
 from d2tjax.data.example import fingerprint
 from d2tjax.data.features import Features
+from d2tjax.data.labels import with_facts
+from d2tjax.data.lazy import spread
+from d2tjax.data.learning import learn_features
+from d2tjax.data.mentions import learn_mentions
+from d2tjax.errors import listed
 from d2tjax.messages import log
 from d2tjax.metrics import Scorer
-from d2tjax.models.build import AnyModel, build_model
+from d2tjax.models.base import Model
+from d2tjax.models.build import build_classifier, build_model
+from d2tjax.models.classifier import Classifier
 from d2tjax.models.levenshtein import Levenshtein
+from d2tjax.models.seq2seq import Seq2Seq
+from d2tjax.objectives.classification import Classification
 from d2tjax.objectives.imitation import Imitation
 from d2tjax.objectives.likelihood import Likelihood
 from d2tjax.objectives.terms import Objective
-from d2tjax.runtime.curriculum import Curriculum, Lessons
+from d2tjax.runtime import hosts
+from d2tjax.runtime.claim import claim
+from d2tjax.runtime.curriculum import Curriculum, Lessons, relation_lessons
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.generation import Generator
+from d2tjax.runtime.loading import load_network, open_run
 from d2tjax.runtime.loop import Loop
-from d2tjax.runtime.run import Run, load
+from d2tjax.runtime.run import Run
 from d2tjax.runtime.teacher import Teacher
 from d2tjax.runtime.validation import Validator
 from d2tjax.runtime.warm_start import adopt, borrow
@@ -33,6 +56,7 @@ from d2tjax.storage import PathLike, locate
 
 # Above this share of unknown words in the texts, the output will be visibly poor.
 _WORRYING_UNKNOWN_RATE = 0.05
+_EXAMPLES_INSPECTED = 50_000
 
 
 def train(
@@ -47,30 +71,39 @@ def train(
     if data is not None:
         changes["data.source"] = os.fspath(data)
     config = recipes.load(os.fspath(recipe) if recipe else None, changes)
-    training = _Training(config, RunFolder(out))
-    training.fit_stages()
-    return Run(training.folder, training.folder.with_chosen_decode(training.config))
+    folder, devices = RunFolder(out), Devices.first(config.devices)
+    folder.check_is_free()
+    with contextlib.ExitStack() as claimed:
+        checks: list[Callable[[], None]] = []
+        hosts.once(lambda: checks.append(claimed.enter_context(claim(folder.path))))
+        training = _Training(config, folder, devices, lambda: checks[0]())
+        training.fit_stages()
+    return open_run(training.folder, training.folder.with_chosen_decode(training.config))
 
 
-def objective_of(model: AnyModel, stage: Stage, devices: Devices) -> Objective:
+def objective_of(model: Model, stage: Stage, features: Features, devices: Devices) -> Objective:
     dtype = devices.compute_type(stage.train.precision)
     if isinstance(model, Levenshtein):
         return Imitation(model, stage.loss, dtype)
-    return Likelihood(model, stage.loss, dtype)
+    if isinstance(model, Classifier):
+        return Classification(model, dtype)
+    assert isinstance(model, Seq2Seq)
+    return Likelihood(model, stage.loss, dtype, features.sentence_ends)
 
 
 def batches_of(lessons: Lessons, config: Train, seed: int, devices: Devices) -> Batches:
     rows = devices.count * len(devices.for_training(config)) * config.accumulate
     multiples = rows, devices.length_multiple
-    return Batches(lessons.train, config, seed, *multiples, lessons.pools)
+    return Batches(lessons.train, config, seed, *multiples, lessons.pools, devices.share)
 
 
 class _Training:
     """Checks everything that it can before it writes to the folder."""
 
-    def __init__(self, config: Config, folder: RunFolder) -> None:
-        folder.check_is_free()
-        self.folder, self.devices = folder, Devices.first(config.devices)
+    def __init__(
+        self, config: Config, folder: RunFolder, devices: Devices, check_claim: Callable[[], None]
+    ) -> None:
+        self.folder, self.devices, self._check_claim = folder, devices, check_claim
         self.dataset = Dataset(config.data)
         init = config.init and str(locate(config.init))
         teacher = config.teacher
@@ -80,27 +113,46 @@ class _Training:
             update={"data": with_absolute_paths(config.data), "init": init, "teacher": teacher}
         )
 
-        examples = self.dataset.require("train")
+        hosts.leader_first(lambda: self.dataset.require("train"))
         self.fingerprints = {split: fingerprint(self.dataset.split(split)) for split in SPLITS}
         if folder.exists():
             folder.check_resumes(self.config, self.fingerprints)
-        if folder.has_features():
-            self.features = folder.read_features()
-        else:
-            base = load(init).features if init else None
-            self.features = Features.learn(examples, config.data, base)
         self.teacher = Teacher(self.config, folder) if config.has_teacher else None
-        self.curriculum = Curriculum(self.dataset, self.features, self.config)
+
+    @functools.cached_property
+    def features(self) -> Features:
+        return Features.from_json(hosts.once(lambda: self._learn_features().to_json()))
+
+    def _learn_features(self) -> Features:
+        config, examples = self.config, self.dataset.split("train")
+        if self.folder.has_features():
+            return self.folder.read_features()
+        if config.model.extracts:
+            return learn_mentions(examples, config.data.min_count)
+        base = load_network(config.init).features if config.init else None
+        features = learn_features(examples, config.data, base)
+        has_reranker = any(stage.component == RERANKER for stage in config.stages.values())
+        return with_facts(features, examples) if has_reranker else features
+
+    @functools.cached_property
+    def curriculum(self) -> Curriculum:
+        return Curriculum(self.dataset, self.features, self.config)
 
     def fit_stages(self) -> None:
         stages = stages_of(self.config)
-        self._describe(stages[-1].model.copying)
+        if isinstance(self.config.model.decoder, Template):
+            self.folder.write_manifest(self.config, self.fingerprints)
+            self.folder.stage(stages[-1].name).write_result({"steps": 0})
+            return
+        if not self.config.model.extracts:
+            self._describe(stages[-1].model.copying)
         for index, stage in enumerate(stages):
             # Later stages were built on this one's weights, so it cannot go on.
             if any(self.folder.stage(later.name).has_checkpoint() for later in stages[index + 1 :]):
                 log.info(f"{stage.name}: already trained")
                 continue
-            model = build_model(stage.model, self.features)
+            build = build_model if stage.model.writes else build_classifier
+            model: Model = build(stage.model, self.features)
             loop = self._loop(stage, model)
             params = (
                 None if loop.is_finished() else self._first_params(model, stage, stages[:index])
@@ -116,35 +168,39 @@ class _Training:
                 self.folder.write_teacher_texts(None)
             loop.fit(params, (self.config.seed + index) % 2**32)
 
-    def _loop(self, stage: Stage, model: AnyModel) -> Loop:
-        devices, train = self.devices, stage.train
-        objective = objective_of(model, stage, devices)
+    def _loop(self, stage: Stage, model: Model) -> Loop:
+        devices, train = self.devices.with_other_hosts(), stage.train
+        objective = objective_of(model, stage, self.features, devices)
         teacher = self.teacher if stage.component == GENERATOR else None
-        lessons = self.curriculum.lessons(stage, teacher)
+        if stage.model.extracts:
+            lessons = relation_lessons(self.dataset, self.features)
+        else:
+            lessons = self.curriculum.lessons(stage, teacher)
         batches = batches_of(lessons, train, self.config.seed, devices)
         validator = None
-        if lessons.valid:
+        if self.dataset.split("valid"):
             validator = Validator(
                 objective, lessons.valid, train, devices, self._judge(stage, model)
             )
-        return Loop(stage, objective, batches, validator, self.folder, devices)
+        return Loop(stage, objective, batches, validator, self.folder, devices, self._check_claim)
 
-    def _judge(self, stage: Stage, model: AnyModel) -> Callable[[Params], float] | None:
+    def _judge(self, stage: Stage, model: Model) -> Callable[[Params], float] | None:
         """The score of decoded text that `train.select` names, against the real references."""
         metric = stage.train.select
-        if metric == "loss":
+        if metric == "loss" or not isinstance(model, Seq2Seq | Levenshtein):
             return None
         examples = self.dataset.split("valid")
         scorer = Scorer.of(examples, [metric], self.dataset.convention("valid"))
         generator = Generator(model, self.features, self.devices)
 
         def judge(params: Params) -> float:
-            found = generator(params, self.curriculum.valid, stage.decode, self.config.seed)
+            placed = self.devices.replicate(params)
+            found = generator(placed, self.curriculum.valid, stage.decode, self.config.seed)
             return scorer([best.text for best, *_ in found])[metric]
 
         return judge
 
-    def _first_params(self, model: AnyModel, stage: Stage, earlier: list[Stage]) -> Params:
+    def _first_params(self, model: Model, stage: Stage, earlier: list[Stage]) -> Params:
         """Fresh weights, under those of the component's last stage, of `init` or of the teacher."""
         params = jax.jit(model.initial_params)(jax.random.key(self.config.seed))
         if self.folder.stage(stage.name).has_checkpoint():
@@ -152,27 +208,27 @@ class _Training:
         if before := [each.name for each in earlier if each.component == stage.component]:
             trained, features = self.folder.stage(before[-1]).read_weights(), self.features
             origin = f"stage {before[-1]}"
-        elif self.config.init:
-            run = load(self.config.init)
+        elif self.config.init and stage.model.writes:
+            run = load_network(self.config.init)
             trained, features, origin = run.params, run.features, f"init={self.config.init}"
         elif self.teacher and stage.component == GENERATOR and stage.train.start_from_teacher:
             run = self.teacher.run
             return borrow(params, run.params) if run.features == self.features else params
         else:
             return params
-        return adopt(params, trained, len(features.tokens), len(features.fields), origin)
+        return adopt(params, trained, len(features.tokens), origin)
 
     def _describe(self, copying: bool) -> None:
         features, train, valid = self.features, self.curriculum.train, self.curriculum.valid
-        texts = sum(len(example.targets) for example in train)
+        texts = sum(len(example.references) for example in self.dataset.split("train"))
         log.info(
             f"data: {len(train):,} inputs with {texts:,} texts to train on, "
-            f"{len(valid):,} to validate on; fields: {', '.join(features.fields)}"
+            f"{len(valid):,} to validate on; fields: {listed(features.fields)}"
         )
-        unknown = features.unknown_rate(train, copying)
+        unknown = features.unknown_rate(spread(train, _EXAMPLES_INSPECTED), copying)
         log.info(
             f"vocabulary: {len(features.tokens):,} tokens; {unknown:.2%} of the texts' tokens are "
-            f"unknown; delexicalised: {', '.join(features.delexicalised) or 'nothing'}"
+            f"unknown; delexicalised: {listed(features.delexicalised) or 'nothing'}"
         )
         if unknown > _WORRYING_UNKNOWN_RATE:
             log.warning("many words are unknown; try data.tokeniser=subword or data.min_count=1")

@@ -1,6 +1,6 @@
 """Loss and decoded score on the validation split, and the choices that follow from them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -23,22 +23,26 @@ class Validator:
     def __init__(
         self,
         objective: Objective,
-        examples: Sequence[Encoded],
+        examples: Iterable[Encoded],
         config: Train,
         devices: Devices,
         judge: Callable[[Params], float] | None,
     ) -> None:
         """`judge` gives the score that `config.select` names, unless that is the loss."""
-        self._judge, self._select = judge, config.select
+        self._judge, self._select, self._devices = judge, config.select, devices
         batching = config.model_copy(update={"buckets": _BUCKETS})
-        self._batches = Batches(examples, batching, 0, devices.count, devices.length_multiple)
+        self._batches = Batches(
+            examples, batching, 0, devices.count, devices.length_multiple, share=devices.share
+        )
         self._sums = Program(
             devices, devices.sum_rows(lambda params, batch: objective(params, batch, None)[1])
         )
 
     def __call__(self, step: int, params: Params) -> Validation:
-        batches = [self._batches.at(index) for index in range(self._batches.steps_per_epoch)]
-        sums = jax.device_get([self._sums(params, batch) for batch in batches])
+        """`params` are on the host."""
+        placed = self._devices.place(params)
+        batches = map(self._batches.at, range(self._batches.steps_per_epoch))
+        sums = jax.device_get([self._sums(placed, batch) for batch in batches])
         nats = sum(float(each.get(name, 0)) for each in sums for name in _LIKELIHOOD_TERMS)
         result = {"step": step, "loss": nats / sum(float(each["tokens"]) for each in sums)}
         if self._judge is not None:

@@ -1,32 +1,37 @@
 """Start from weights that another run or an earlier stage trained."""
 
+import re
+
 import jax
 import numpy as np
 from flax import traverse_util
 
 from d2tjax.errors import D2TError
 from d2tjax.messages import log
-from d2tjax.models.base import COUNT_AXES, FIELD_AXES, WORD_AXES
 from d2tjax.seams import Params
 
+# The weights whose sizes follow from the data: over words, fields, rows or the sizes of a gap.
+# Those of a run with more data start with those of the run that it grew from.
+_WORD_AXES = {"words/table": 1, "output/kernel": 1, "output/bias": 0, "encoder/words/table": 1}
+_GROWING = re.compile(
+    r"(table|encoder|field_vectors)/(field|row|start|end)/embedding|decoder/attention/links"
+    r"|(count|reconstructor/(entity|field|value))/(kernel|bias)"
+)
 
-def adopt(fresh: Params, trained: Params, words: int, fields: int, origin: str) -> Params:
+
+def adopt(fresh: Params, trained: Params, words: int, origin: str) -> Params:
     """`fresh`, with every weight that `trained` has too.
 
-    The trained vocabulary has `words` tokens and `fields` fields, with which the new one starts.
+    The trained vocabulary has `words` tokens, with which the new one starts.
     """
     new, old = (traverse_util.flatten_dict(tree, sep="/") for tree in (fresh, trained))
-    known = {name: (axis, words) for name, axis in WORD_AXES.items()}
-    known |= {name: (axis, fields) for name, axis in FIELD_AXES.items()}
-    known |= {
-        name: (axis, old[name].shape[axis]) for name, axis in COUNT_AXES.items() if name in old
-    }
     merged = {name: np.array(value) for name, value in new.items()}
     for name in sorted(new.keys() & old.keys()):
         part: tuple[slice, ...] = ()
-        if name in known:
-            axis, count = known[name]
-            part = (slice(None),) * axis + (slice(count),)
+        if name in _WORD_AXES:
+            part = (slice(None),) * _WORD_AXES[name] + (slice(words),)
+        elif _GROWING.fullmatch(name):
+            part = tuple(map(slice, old[name].shape))
         value = np.asarray(old[name])[part]
         if value.shape != merged[name][part].shape:
             raise D2TError(

@@ -21,11 +21,14 @@ def test_commands_import_only_what_they_need(trained):
 
 def test_recipes_lists_and_resolves():
     listed = json.loads(command("recipes", "--json").stdout)
-    assert {(each["name"], each["data"]) for each in listed} == {
-        ("pointer-generator", "e2e"),
-        ("seq2seq", "e2e"),
-        ("levenshtein", "e2e"),
-        ("transformer", "e2e"),
+    corpora = {
+        "e2e": "pointer-generator seq2seq levenshtein transformer tgen",
+        "wikitabletext": "table-transformer table-nlm order-planning "
+        "structure-aware coarse-to-fine",
+        "rotowire": "joint-copy conditional-copy template relation-extractor",
+    }
+    assert {each["name"]: each["data"] for each in listed} == {
+        name: data for data, names in corpora.items() for name in names.split()
     }
     assert "embedding: 512" in command("recipes", "transformer", "size=paper").stdout
 

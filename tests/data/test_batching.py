@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from d2tjax.config.schema import Train
+from d2tjax.data import ragged
 from d2tjax.data.batch import END
 from d2tjax.data.batching import Batches, Pool, choose_buckets
 from d2tjax.data.example import Source
@@ -19,7 +20,7 @@ def examples(count=400):
         targets = [
             [10 + text] * random.randint(1, 40) + [END] for text in range(random.randint(1, 4))
         ]
-        made.append(Encoded(Source(()), "", [], ids, ids, ids, targets))
+        made.append(Encoded(Source(()), "", [], ids, np.zeros((len(ids), 5), np.int32), targets))
     return made
 
 
@@ -62,7 +63,9 @@ def test_buckets_follow_the_lengths():
 def test_each_epoch_adds_a_new_draw_of_the_extras():
     def example(word, draft=""):
         start = [word] * len(draft)
-        return Encoded(Source((), draft=draft), "", [], [4], [0], [0], [[word, 3]], start)
+        return Encoded(
+            Source((), draft=draft), "", [], [4], np.zeros((1, 5), np.int32), [[word, 3]], start
+        )
 
     own, extras = [example(w) for w in range(10, 30)], [example(w, "abc") for w in range(50, 90)]
     batches = Batches(own, Train(batch_size=10), 0, pools=[Pool(extras, 0.5)])
@@ -73,3 +76,11 @@ def test_each_epoch_adds_a_new_draw_of_the_extras():
     assert first[20:] != second[20:]
     for word, draft in zip(epochs[0][0].target[:, 0], epochs[0][0].draft.tolist(), strict=True):
         assert draft == ([word] * 3 + [3] if word >= 50 else [0] * 4)
+
+
+def test_tokens_that_spill_to_disk_give_the_same_batches(monkeypatch):
+    held = Batches(examples(), Train(batch_size=7), seed=1)
+    monkeypatch.setattr(ragged, "_MOST_BYTES_HELD", 1000)
+    spilt = Batches(iter(examples()), Train(batch_size=7), seed=1)
+    for step in range(held.steps_per_epoch):
+        assert_trees_equal(spilt.at(step), held.at(step))

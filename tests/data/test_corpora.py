@@ -4,14 +4,16 @@ import http.server
 import importlib.util
 import json
 import threading
+import zipfile
 
 import pytest
 
 from d2tjax import D2TError, prepare
 from d2tjax.config.schema import Data
-from d2tjax.data.corpora import E2E, Corpus, find_raw_files
+from d2tjax.data.corpora import E2E, Corpus
 from d2tjax.data.datasets import Dataset
 from d2tjax.data.example import group_by_input
+from d2tjax.data.raw_files import find_raw_files
 from tests.helpers import TINY, command, corpus_folder, words
 
 ROWS = "mr,ref\n" + "".join(
@@ -33,6 +35,8 @@ def small_e2e(tmp_path, monkeypatch):
         ("e2e", [42061, 4672, 4693], 630),
         ("e2e_cleaned", [33525, 4299, 4693], 1847),
         ("multi30k", [29000, 1014, 1000], 1000),
+        ("wikitabletext", [10000, 1318, 2000], 2000),
+        ("webnlg", [18102, 2268, 4928], 1862),
     ],
 )
 def test_real_corpora_have_their_published_sizes(name, texts, test_inputs):
@@ -99,3 +103,24 @@ def test_downloads_are_checked(server):
         fetch("gone.csv", "0" * 64)
     (path,) = fetch("rows.csv", hashlib.sha256(ROWS.encode()).hexdigest()).paths["train"]
     assert path.read_text() == ROWS
+
+
+def test_an_archive_is_unpacked_and_its_files_are_checked(server, tmp_path):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        for name in ("top/a/2.csv", "top/a/1.csv", "top/other.txt", "top/a/../../out.csv"):
+            archive.writestr(name, name)
+
+    def fetch(checksum):
+        splits, address = {"train": {"a/*.csv": checksum}}, (f"{server}all.zip", None)
+        return find_raw_files(Corpus("toy", "", server, splits, E2E.read, "e2e", address))
+
+    with pytest.raises(D2TError, match="checksum is wrong"):
+        fetch("0" * 64)
+    paths = fetch(hashlib.sha256(b"top/a/1.csvtop/a/2.csv").hexdigest()).paths["train"]
+    assert [path.name for path in paths] == ["1.csv", "2.csv"]
+    assert not list(tmp_path.rglob("out.csv")) + list(tmp_path.rglob("other.txt"))
+
+
+def test_a_corpus_with_no_checked_download_says_where_to_get_it(server):
+    with pytest.raises(D2TError, match=r"train.json, .*sbnation.tar.bz2 .*D2TJAX_CORPORA/sbnation"):
+        prepare("sbnation")

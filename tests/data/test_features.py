@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from d2tjax import D2TError
@@ -7,6 +8,7 @@ from d2tjax.data.batch import END, UNKNOWN
 from d2tjax.data.delexicalise import delexicalise, name_like_fields, relexicalise
 from d2tjax.data.example import Example, Record, Source
 from d2tjax.data.features import Features
+from d2tjax.data.learning import learn_features
 from d2tjax.data.tokenisers import CLOSE, OPEN
 
 
@@ -48,7 +50,7 @@ def test_only_open_ended_quoted_fields_are_delexicalised():
 @pytest.mark.parametrize("fields", ["auto", ()])
 def test_ids_spell_the_text_again_with_unseen_words(tokeniser, fields):
     config = Data(tokeniser=tokeniser, delexicalise=fields, vocabulary_size=200)
-    features = Features.from_json(Features.learn(CAFES, config).to_json())
+    features = Features.from_json(learn_features(CAFES, config).to_json())
     text = "Żółw 北京 42 is a pub that serves Thai food."
     encoded = features.encode(example(text, name="Żółw 北京 42", kind="pub", food="Thai"), config)
     *ids, last = encoded.targets[0]
@@ -58,7 +60,7 @@ def test_ids_spell_the_text_again_with_unseen_words(tokeniser, fields):
 
 def test_unknown_words_get_the_position_of_their_first_use():
     config = Data(delexicalise=())
-    features = Features.learn(CAFES, config)
+    features = learn_features(CAFES, config)
     encoded = features.encode(example("Qq Zz Ww", name="Zz Qq Zz"), config)
     size = features.vocabulary_size
     assert encoded.ids[1:] == [size + 1, size + 2, size + 1]
@@ -68,28 +70,28 @@ def test_unknown_words_get_the_position_of_their_first_use():
 
 
 def test_field_order_and_case_do_not_matter():
-    features = Features.learn(CAFES, Data())
+    features = learn_features(CAFES, Data())
     one = features.encode(example("x", name="A", food="Thai"), Data())
-    assert one == features.encode(example("x", FOOD="Thai", Name="A"), Data())
+    np.testing.assert_equal(one, features.encode(example("x", FOOD="Thai", Name="A"), Data()))
 
 
 def test_a_row_may_only_say_placeholders_that_it_can_fill():
-    features = Features.learn(CAFES, Data())
+    features = learn_features(CAFES, Data())
     rows = [features.encode(e, Data()) for e in (example("x", name="A"), example("x", food="Thai"))]
     assert features.allowed(rows, 2)[:, rows[0].ids[1]].tolist() == [True, False]
 
 
 @pytest.mark.parametrize("side", ["source", "target"])
 def test_long_input_is_refused_not_cut(side):
-    features, limits = Features.learn(CAFES, Data()), Data(**{f"max_{side}_tokens": 3})
+    features, limits = learn_features(CAFES, Data()), Data(**{f"max_{side}_tokens": 3})
     with pytest.raises(D2TError, match=rf"menu.csv, line 7: .* data.max_{side}_tokens=3"):
         features.encode(example("a b c d", food="a b c d"), limits)
 
 
 def test_a_base_vocabulary_keeps_its_ids():
-    base = Features.learn(CAFES, Data())
+    base = learn_features(CAFES, Data())
     more = [example("Open late", hours="late")] * 3
-    grown = Features.learn(more, Data(), base)
+    grown = learn_features(more, Data(), base)
     assert grown.tokens[: len(base.tokens)] == base.tokens
     assert "late" in grown.tokens
     assert grown.fields == (*base.fields, "hours")

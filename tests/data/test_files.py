@@ -20,7 +20,7 @@ def read(tmp_path):
 
 
 def test_cells_stay_text(read):
-    assert [(dict(e.source.records), e.references) for e in read(CLEAN)] == [
+    assert [(e.source.cells, e.references) for e in read(CLEAN)] == [
         ({"name": "Café A", "price": "1.50"}, ("Cheap, good.",)),
         ({"name": "007", "price": "NA"}, ("No.",)),
     ]
@@ -38,6 +38,8 @@ def test_cells_stay_text(read):
         'name, price, text\nCafé A, 1.50, "Cheap, good."\n007, NA, No.\n',
         '{"name": "Café A", "price": 1.50, "text": "Cheap, good."}\n\n'
         '{"price": "NA", "name": "007", "note": null, "text": ["No."]}\n',
+        '[\n {"name": "Café A", "price": 1.50,\n  "text": "Cheap, good."},\n'
+        ' {"price": "NA", "name": "007", "text": "No."}\n]\n',
         'mr,ref\n"name[Café A], price[1.50]","Cheap, good."\n"name[007],price[NA]",No.\n',
     ],
 )
@@ -61,7 +63,12 @@ def test_a_file_saved_another_way_reads_the_same(read, content):
         ("a,text\n1,x".encode("utf-16-le"), {}, "not UTF-8"),
         ('{"a": 1, "text": "x"}\n{"a": \n', {}, "line 2: expected one JSON object"),
         ('{"a": 1, "a": 2, "text": "x"}', {}, "repeated"),
-        ('{"a": {"b": 1}, "text": "x"}', {}, "line 1: 'a' holds a nested value"),
+        ('{"a": 1, "text": {"b": 1}}', {}, "line 1: 'text' holds a nested value"),
+        ('{"text": "x", "a": ' + "[" * 40 + "]" * 40 + "}", {}, "more than 16 levels"),
+        ('[\n{"a": 1, "text": "x"},\n{"a": 1,\n "text"}]', {}, "line 4, item 2: not JSON"),
+        ('[{"a": 1, "text": "x"}\n{"a": 2}]', {}, "line 1, item 1: expected .* a comma"),
+        ('[{"a": 1, "text": "x"}, ', {}, "item 2: not JSON"),
+        ('[{"a": 1, "text": "x"}] {', {}, "goes on after"),
         ('{"a": "\\ud800", "text": "x"}', {}, "U\\+D800"),
         ("a,text\n\ufdd1,x\n", {}, "line 2: 'a' holds U\\+FDD1"),
         ("mr,ref\na[b],x\na[b,y\n", {}, "line 3: expected field"),
@@ -77,14 +84,14 @@ def test_bad_files_are_named_with_their_line(read, content, settings, message):
 
 def test_columns_take_the_roles_that_they_are_given(read):
     (row,) = read("key,a,b,said\n7,1,2,x\n", target="said", id="key", ignore="b")
-    assert (row.id, dict(row.source.records), row.references) == ("7", {"a": "1"}, ("x",))
+    assert (row.id, row.source.cells, row.references) == ("7", {"a": "1"}, ("x",))
     (row,) = read('mr,ref,fixed\n"a[1], b[2]",x,0\n', fields="b")
-    assert dict(row.source.records) == {"b": "2"}
+    assert row.source.cells == {"b": "2"}
 
 
 def test_python_values_read_as_a_file_would_spell_them():
     (row,) = read_mappings([{"a": 3, "b": True, "c": None, "d": float("nan"), "text": "x"}], Data())
-    assert dict(row.source.records) == {"a": "3", "b": "true"}
+    assert row.source.cells == {"a": "3", "b": "true"}
 
 
 def test_rows_with_the_same_input_are_one_example(read):
@@ -98,3 +105,34 @@ def test_no_input_is_on_both_sides_of_the_held_out_split(cafes):
     assert len(valid) == 30
     assert not train & valid
     assert sum(split["references"] for split in prepare(cafes)["splits"].values()) == 600
+
+
+def test_nested_values_become_fields_and_rows():
+    row = {
+        "venue": {"name": "Aroma", "address": {"city": "Leeds", "code": None}},
+        "dishes": [{"name": "soup", "price": 4}, {"name": "pie"}],
+        "tags": ["cosy", "cheap"],
+        "facts": [["Aroma", "opened", 1999]],
+    }
+    (example,) = read_mappings([row], Data(ignore="venue.address"))
+    rows = {}
+    for field, value, entity, _ in example.source.records:
+        rows.setdefault(entity, {})[field] = value
+    assert list(rows.values()) == [
+        {"venue.name": "Aroma"},
+        {"dishes.name": "soup", "dishes.price": "4"},
+        {"dishes.name": "pie"},
+        {"tags": "cosy"},
+        {"tags": "cheap"},
+        {"subject": "Aroma", "predicate": "opened", "object": "1999"},
+    ]
+
+
+def test_dialogue_acts_are_triples(read):
+    (row,) = read("mr,ref\n\"inform(name='A, B', food = Thai)&request(area)&bye()\",x\n")
+    assert [(r.group, r.field, r.value) for r in row.source.records] == [
+        ("inform", "name", "A, B"),
+        ("inform", "food", "Thai"),
+        ("request", "area", "?"),
+        ("bye", "-", "?"),
+    ]

@@ -6,8 +6,8 @@ from d2tjax.config.schema import Data
 from d2tjax.data import synthetic
 from d2tjax.data.batch import FREE, JOINED, LOCKED
 from d2tjax.data.example import Example, Record, Source
-from d2tjax.data.features import Features
 from d2tjax.data.files import read_mappings
+from d2tjax.data.learning import learn_features
 from d2tjax.data.starts import set_apart
 from d2tjax.data.tokenisers import tidy
 
@@ -36,7 +36,7 @@ def learn(tokeniser):
         example._replace(references=(row["text"],))
         for example, row in zip(read_mappings(rows, Data()), rows, strict=True)
     ]
-    return Features.learn(examples, Data(tokeniser=tokeniser, vocabulary_size=150))
+    return learn_features(examples, Data(tokeniser=tokeniser, vocabulary_size=150))
 
 
 FEATURES = {kind: learn(kind) for kind in ("word", "subword", "character")}

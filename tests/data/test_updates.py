@@ -1,6 +1,6 @@
 from d2tjax.config.schema import Data
 from d2tjax.data.example import Example, Record, Source
-from d2tjax.data.features import Features
+from d2tjax.data.learning import learn_features
 from d2tjax.data.updates import make_updates
 
 
@@ -9,7 +9,7 @@ def example(text, **record):
 
 
 def drafts_for(text, examples):
-    features = Features.learn(examples, Data(delexicalise="name"))
+    features = learn_features(examples, Data(delexicalise="name"))
     updates = make_updates(examples, examples, features, seed=0)
     assert updates == make_updates(examples, examples, features, seed=0)
     return {each.source.draft for each in updates if each.references == (text,)}

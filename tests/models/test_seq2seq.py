@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from d2tjax.data.batch import BEGIN
-from tests.helpers import MODELS, VOCABULARY, random_batch, random_model
+from tests.helpers import MODELS, TABLE_MODELS, VOCABULARY, random_batch, random_model
 
 
 def teacher_forced(model, params, source, target):
@@ -14,7 +14,7 @@ def teacher_forced(model, params, source, target):
     return np.asarray(jax.jit(log_probs)(params, source, target))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", MODELS | TABLE_MODELS)
 def test_stepwise_decoding_equals_teacher_forcing(name):
     model, params = random_model(name)
     source, target, *_ = random_batch()
@@ -37,7 +37,7 @@ def test_stepwise_decoding_equals_teacher_forcing(name):
     np.testing.assert_allclose(np.exp(steps).sum(-1), 1, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", MODELS | TABLE_MODELS)
 def test_padding_changes_nothing(name):
     model, params = random_model(name)
     source, target, *_ = random_batch()

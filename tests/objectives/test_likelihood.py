@@ -7,7 +7,7 @@ import pytest
 from d2tjax.config.schema import Loss
 from d2tjax.objectives.likelihood import Likelihood, coverage_term
 from d2tjax.objectives.words import hide_words
-from tests.helpers import VOCABULARY, random_batch, random_model
+from tests.helpers import TABLE_MODELS, VOCABULARY, random_batch, random_model
 
 ALL_TERMS = Loss(label_smoothing=0.1, coverage=0.5, hide_rate=0.3)
 
@@ -33,9 +33,7 @@ def test_coverage_term_counts_repeated_attention():
 def test_hidden_words_can_still_be_copied():
     source, target, *_ = random_batch(rows=64)
     seeds = jnp.arange(64, dtype=jnp.uint32)
-    hidden, new_target = jax.jit(hide_words, static_argnums=(2, 4))(
-        source, target, 0.5, seeds, VOCABULARY
-    )
+    hidden, new_target = hide_words(source, target, random_model("lstm")[0], 0.5, seeds)
     assert (new_target != target).any()
     for old, new in ((source.ids, hidden.ids), (target, new_target)):
         pointed = np.take_along_axis(source.ids, np.maximum(new - VOCABULARY, 0), axis=1)
@@ -56,6 +54,18 @@ def test_a_saturated_gate_and_empty_rows_keep_everything_finite(name):
         saturated = params | {"copy_gate": params["copy_gate"] | {"bias": np.float32([bias])}}
         result = gradient(saturated, batch, jax.random.key(0))
         assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(result))
+
+
+@pytest.mark.parametrize("name", TABLE_MODELS)
+def test_table_models_have_finite_gradients_beside_rows_of_padding(name):
+    model, params = random_model(name)
+    batch = random_batch(target_length=8)
+    for leaf in (*batch.source, batch.target):
+        leaf[:2] = 0
+    objective = Likelihood(model, ALL_TERMS, sentence_ends=(4,))
+    result = jax.jit(jax.value_and_grad(objective, has_aux=True))(params, batch, jax.random.key(0))
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(result))
+    assert 0 < result[0][0] < 1e4
 
 
 @pytest.mark.parametrize("name", ["lstm", "transformer"])

@@ -56,8 +56,9 @@ def test_every_decoding_option_changes_the_result_or_is_refused(trained):
         "top_p": (wild, 0.1),
         "seed": (wild, 7),
     }
-    # Two change only the speed, as other tests show, and the others are an edit model's.
+    # Two change only the speed, as other tests show, and the others need other models.
     untested = {"batch_size", "early_stop", "rounds", "insert_bonus", "gap_sizes"}
+    untested |= {"rerank", "replace_unknown"}
     assert set(Decode.model_fields) - set(cases) == untested
     for key, (base, value) in cases.items():
         before, after = (

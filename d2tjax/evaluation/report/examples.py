@@ -1,20 +1,25 @@
 """The examples of a report: a record, its text, and how the model came to that text."""
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
 import regex
 
-from d2tjax.data.batching import Ragged, Sources
+from d2tjax.data.batching import source_batch
 from d2tjax.data.datasets import Dataset
+from d2tjax.data.delexicalise import is_placeholder
 from d2tjax.data.example import Example, Record
 from d2tjax.data.features import Encoded
+from d2tjax.data.ragged import Ragged
+from d2tjax.data.tokenisers import OPEN
 from d2tjax.errors import D2TError
 from d2tjax.evaluation.evaluate import split_of
-from d2tjax.layers.output import Prediction
+from d2tjax.models.seq2seq import Forced
 from d2tjax.runtime.candidates import Edited, Span
-from d2tjax.runtime.run import Run
+from d2tjax.runtime.network_run import NetworkRun
 from d2tjax.storage import PathLike
 
 _WORDS = regex.compile(r"(\p{Han}|[\w--\p{Han}]+)", regex.V1)
@@ -35,7 +40,7 @@ class Shown(NamedTuple):
     heat_map: HeatMap | None
 
 
-def shown_examples(run: Run, count: int, rows: PathLike | None) -> list[Shown]:
+def shown_examples(run: NetworkRun, count: int, rows: PathLike | None) -> list[Shown]:
     if count < 1:
         return []
     examples = _validation(run) if rows is None else run.read(rows, run.config)
@@ -56,7 +61,7 @@ def shown_examples(run: Run, count: int, rows: PathLike | None) -> list[Shown]:
     ]
 
 
-def _validation(run: Run) -> list[Example]:
+def _validation(run: NetworkRun) -> Sequence[Example]:
     try:
         dataset = Dataset(run.config.data, prepare=False)
         return split_of(run.folder, dataset, "valid" if dataset.split("valid") else "train")[1]
@@ -65,23 +70,22 @@ def _validation(run: Run) -> list[Example]:
 
 
 def _marked(text: str, records: tuple[Record, ...]) -> list[tuple[str, bool]]:
-    given = {word.casefold() for _, value in records for word in _WORDS.findall(value)}
+    given = {word.casefold() for _, value, *_ in records for word in _WORDS.findall(value)}
     return [(piece, piece.casefold() in given) for piece in _WORDS.split(text) if piece]
 
 
-def _heat_maps(run: Run, examples: list[Example], texts: list[str]) -> list[HeatMap]:
+def _heat_maps(run: NetworkRun, examples: Sequence[Example], texts: list[str]) -> list[HeatMap]:
     """The model reads its own texts again, which gives the attention that wrote them."""
     rows = run.encode(
         [e._replace(references=(t,)) for e, t in zip(examples, texts, strict=True)], run.config
     )
-    sources, targets = Sources(rows), Ragged([row.targets[0] for row in rows])
-    batch = np.arange(len(rows)), len(rows)
-    arrays = (
-        sources.batch(*batch, sources.lengths.max()),
-        targets.pad(*batch, targets.lengths.max()),
-    )
-    prediction = jax.jit(run.model.apply)({"params": run.params}, *arrays, None)
-    assert isinstance(prediction, Prediction)
+    sources = source_batch(rows, len(rows), max(len(row.ids) for row in rows))
+    targets = Ragged.of(row.targets[0] for row in rows)
+    padded = targets.pad(np.arange(len(rows)), len(rows), targets.lengths.max())
+    force = functools.partial(run.model.apply, method="force")
+    forced = jax.jit(force)({"params": run.params}, sources, padded)
+    assert isinstance(forced, Forced)
+    prediction = forced.prediction
     gates = (
         None if prediction.copy_logit is None else jax.nn.sigmoid(prediction.copy_logit).tolist()
     )
@@ -98,13 +102,15 @@ def _heat_maps(run: Run, examples: list[Example], texts: list[str]) -> list[Heat
             ],
         )
         for number, (row, weights) in enumerate(
-            zip(rows, prediction.attention.tolist(), strict=True)
+            zip(rows, forced.readout.attention.tolist(), strict=True)
         )
     ]
 
 
-def _source_labels(run: Run, row: Encoded) -> list[str]:
+def _source_labels(run: NetworkRun, row: Encoded) -> list[str]:
     return [
-        run.features.decode([word], row) if position else f"{run.features.fields[field]}:"
-        for word, field, position in zip(row.ids, row.fields, row.positions, strict=True)
+        run.features.decode([word], row)
+        if token[0] != OPEN or is_placeholder(token)
+        else token[1:-1].partition(" ")[2] + ("" if position else ":")
+        for token, word, (_, position, *_) in zip(row.tokens, row.ids, row.layout, strict=False)
     ]

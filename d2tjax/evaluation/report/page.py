@@ -9,15 +9,17 @@ import jinja2
 
 from d2tjax.config.resolve import Overrides
 from d2tjax.errors import D2TError
-from d2tjax.evaluation import bench, sweep
+from d2tjax.evaluation import sweep
 from d2tjax.evaluation.evaluate import DATA_KEYS
+from d2tjax.evaluation.measurements import Measurements
 from d2tjax.evaluation.report import plots
 from d2tjax.evaluation.report.examples import shown_examples
 from d2tjax.evaluation.sheets import columns_of, shown
 from d2tjax.evaluation.stopwatch import described
-from d2tjax.evaluation.weights import BEST, weights_digest
-from d2tjax.runtime.folder import RunFolder
-from d2tjax.runtime.run import Run, settings_of
+from d2tjax.evaluation.weights import BEST
+from d2tjax.runtime.folder import RunFolder, weights_digest
+from d2tjax.runtime.network_run import NetworkRun
+from d2tjax.runtime.run import settings_of
 from d2tjax.storage import Ledger, PathLike, locate, write_whole
 
 _OWN_MARK = b'<meta name="generator" content="d2tjax">'
@@ -56,10 +58,9 @@ def report(
 
 
 def _about(name: str, overrides: Overrides, examples: int, rows: PathLike | None) -> dict[str, Any]:
-    run = Run(RunFolder(name), settings_of(name, overrides, DATA_KEYS))
-    log, swept, timed = (
-        Ledger(run.folder.path / file).entries for file in ("log.jsonl", sweep.LEDGER, bench.LEDGER)
-    )
+    run = NetworkRun(RunFolder(name), settings_of(name, overrides, DATA_KEYS))
+    log = Ledger(run.folder.path / "log.jsonl").entries
+    swept, timed = (Measurements(run.folder, kind).entries for kind in ("sweep", "bench"))
     # What was measured before the run was trained further is about other weights.
     weights, model = weights_digest(run.params), run.model.config
     return {

@@ -1,0 +1,89 @@
+"""Ten times the input: `python -m benchmarks.scaling scores` or `wikibio [ARTICLES]`."""
+
+import json
+import os
+import random
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.peers import run
+from d2tjax.config.schema import Data
+from d2tjax.data.datasets import Dataset
+from d2tjax.metrics import Scorer
+
+_METRICS = {
+    "overlap": "bleu,nist,rouge_l,cider,chrf",
+    "diversity": "distinct_2,repetition_2,forward_bleu",
+    "self_bleu": "self_bleu",
+}
+_ONE_PASS = """
+import resource, time
+started = time.perf_counter()
+from d2tjax import recipes
+from d2tjax.data.batching import Batches
+from d2tjax.data.datasets import Dataset
+from d2tjax.data.learning import learn_features
+config = recipes.load("structure-aware", {"data.source": "wikibio"})
+examples = Dataset(config.data).split("train")
+built = time.perf_counter()
+features = learn_features(examples, config.data)
+batches = Batches((features.encode(each, config.data) for each in examples), config.train, 0)
+for step in range(batches.steps_per_epoch):
+    batches.at(step)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+print(built - started, time.perf_counter() - built, peak)
+"""
+
+
+def scores() -> dict[str, object]:
+    """E2E's training texts, each scored against the next two; the median of five turns."""
+    texts = [
+        t for each in Dataset(Data(source="e2e"), False).split("train") for t in each.references
+    ]
+    random.Random(0).shuffle(texts)
+
+    def seconds(metrics: str, count: int, first: int) -> float:
+        started = time.perf_counter()
+        references = [texts[at + 1 : at + 3] for at in range(first, first + count)]
+        Scorer(references, metrics)(texts[first : first + count])
+        return time.perf_counter() - started
+
+    results: dict[str, object] = {}
+    for name, metrics in _METRICS.items():
+        turns = [
+            [seconds(metrics, size, 2000 * turn) for size in (2000, 20_000)] for turn in range(5)
+        ]
+        small, large = map(statistics.median, zip(*turns, strict=True))
+        results[name] = {"seconds": [small, large], "ratio": large / small}
+    return results
+
+
+def wikibio(articles: str = "58266") -> dict[str, object]:
+    """The sample's articles over and over, each with a new name, so the vocabulary grows too."""
+    sample = Path(os.environ["D2TJAX_CORPORA"]).expanduser() / "wikibio"
+    boxes, texts = (
+        (sample / f"train.{end}").read_text().splitlines() for end in ("box", "summary")
+    )
+    results = {}
+    for count in (int(articles), 10 * int(articles)):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch) / "wikibio"
+            folder.mkdir()
+            with (
+                (folder / "train.box").open("w") as box,
+                (folder / "train.summary").open("w") as out,
+            ):
+                for number in range(count):
+                    box.write(f"alias_1:n{number}\t{boxes[number % len(boxes)]}\n")
+                    out.write(f"n{number} {texts[number % len(texts)]}\n")
+            os.environ.update(D2TJAX_CORPORA=scratch, D2TJAX_CACHE=scratch)
+            figures = map(float, run(sys.executable, "-c", _ONE_PASS).output.split())
+        results[str(count)] = dict(zip(("build_s", "pass_s", "peak_gb"), figures, strict=True))
+    return dict(results)
+
+
+if __name__ == "__main__":
+    print(json.dumps({"scores": scores, "wikibio": wikibio}[sys.argv[1]](*sys.argv[2:]), indent=2))

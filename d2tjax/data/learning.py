@@ -1,0 +1,99 @@
+"""What a run learns from its training split before any weights: fields, tokens and limits."""
+
+import base64
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from d2tjax.config.schema import Data
+from d2tjax.data import tokenisers
+from d2tjax.data.corpora import CORPORA
+from d2tjax.data.delexicalise import name_like_fields
+from d2tjax.data.example import Example
+from d2tjax.data.features import Features
+from d2tjax.data.lazy import Lazy, spread
+from d2tjax.data.linearise import marker
+from d2tjax.data.starts import starting_canvas
+from d2tjax.data.tokenisers import OPEN
+from d2tjax.errors import D2TError, suggest
+
+_SUBWORD_EXAMPLES = 100_000
+
+
+def learn_features(
+    examples: Sequence[Example], config: Data, base: Features | None = None
+) -> Features:
+    """With a `base`, its fields and tokens keep their ids and new ones follow them."""
+    kind: str = config.tokeniser
+    if kind == "auto":
+        corpus = CORPORA.get(config.source or "")
+        kind = (
+            base.tokeniser_kind if base else "space" if corpus and corpus.is_tokenised else "word"
+        )
+    if base and (base.tokeniser_kind, base.linearise) != (kind, config.linearise):
+        raise D2TError(
+            f"init needs data.tokeniser={base.tokeniser_kind} and "
+            f"data.linearise={base.linearise}, as in that run"
+        )
+    base = base or Features((), (), kind, linearise=config.linearise)
+    missing = tuple(value.casefold() for value in config.missing)
+    features = _with_fields(replace(base, missing=missing, delexicalised=()), examples, config)
+
+    names = config.delexicalise
+    if names == "auto":
+        names = (*base.delexicalised, *name_like_fields(Lazy(features.normalise, examples)))
+    spellings = {field.casefold(): field for field in features.fields}
+    for name in names:
+        if name.casefold() not in spellings:
+            hint = suggest(name, features.fields)
+            raise D2TError(f"data.delexicalise: the data has no field {name!r}; {hint}")
+    chosen = tuple(dict.fromkeys(spellings[name.casefold()] for name in names))
+    features = replace(features, delexicalised=chosen)
+    examples = Lazy(features.normalise, examples)
+
+    if kind == "subword" and not features.subword_model:
+        texts = itertools.chain.from_iterable(map(_texts, spread(examples, _SUBWORD_EXAMPLES)))
+        model = tokenisers.learn_subwords(list(texts), config.vocabulary_size)
+        features = replace(features, subword_model=base64.b64encode(model).decode())
+    return _with_vocabulary(features, examples, config)
+
+
+def _with_fields(base: Features, examples: Sequence[Example], config: Data) -> Features:
+    """In order of first appearance, but the rare ones last."""
+    counts: Counter[str] = Counter()
+    for example in examples:
+        counts.update(dict.fromkeys(record.field for record in example.source.records).keys())
+    spellings = {field.casefold(): field for field in base.fields}
+    uses: Counter[str] = Counter()
+    for field, count in counts.items():
+        uses[spellings.setdefault(field.casefold(), field)] += count
+    new = list(spellings.values())[len(base.fields) :]
+    least = min(config.min_field_count, max(uses.values(), default=0))
+    common = [*base.fields, *(field for field in new if uses[field] >= least)]
+    rare = [field for field in new if uses[field] < least]
+    embedded = base.common_fields or (len(common) if rare else None)
+    return replace(base, fields=(*common, *rare), common_fields=embedded)
+
+
+def _with_vocabulary(features: Features, examples: Sequence[Example], config: Data) -> Features:
+    counts: Counter[str] = Counter()
+    longest, rows, tokeniser = features.longest_target, features.most_rows, features.tokeniser
+    for example in examples:
+        texts = [tokeniser.split(text) for text in example.references]
+        start, _ = starting_canvas(example.source, tokeniser)
+        longest = max(longest, len(start), *map(len, texts))
+        source, _ = features.lineariser(example.source.records)
+        rows = max(rows, len({record[2:] for record in example.source.records}))
+        # Counted once per example, a rare name stays unknown and teaches the model to copy.
+        counts.update(dict.fromkeys(itertools.chain(source, *texts), 1).keys())
+    markers = map(marker, features.fields) if features.linearise in ("markers", "triples") else ()
+    symbols = [*markers, *(token for token in counts if token[0] == OPEN)]
+    least = min(config.min_count, len(examples))
+    words = [word for word, count in counts.most_common() if count >= least and word[0] != OPEN]
+    tokens = dict.fromkeys((*features.tokens, *symbols, *words[: config.vocabulary_size]))
+    return replace(features, tokens=tuple(tokens), longest_target=longest, most_rows=rows)
+
+
+def _texts(example: Example) -> list[str]:
+    return [*(record.value for record in example.source.records), *example.references]

@@ -1,0 +1,95 @@
+"""A run whose generator is a network."""
+
+import copy
+from collections.abc import Sequence
+from typing import Self
+
+from d2tjax.config.resolve import stages_of
+from d2tjax.config.schema import GENERATOR, RERANKER, Config, Stage
+from d2tjax.data.batch import UNKNOWN
+from d2tjax.data.example import Example, Source, without_references
+from d2tjax.data.features import Encoded
+from d2tjax.errors import D2TError
+from d2tjax.messages import log
+from d2tjax.models.build import build_model
+from d2tjax.runtime.candidates import Candidate
+from d2tjax.runtime.classifying import trained_classifier
+from d2tjax.runtime.devices import Devices
+from d2tjax.runtime.folder import RunFolder
+from d2tjax.runtime.generation import Generator
+from d2tjax.runtime.reranking import Reranker
+from d2tjax.runtime.run import Generation, Run
+from d2tjax.seams import Params
+
+
+class NetworkRun(Run):
+    def __init__(self, folder: RunFolder, config: Config) -> None:
+        super().__init__(folder, config)
+        if not config.model.writes:
+            raise D2TError(f"this needs a network that writes text, and {folder.path} holds none")
+        stage = _latest_generator(folder, config)
+        self.features = folder.read_features()
+        self.devices = Devices.first(config.devices)
+        self.model = build_model(stage.model, self.features)
+        self.stage_folder = folder.stage(stage.name)
+        self.params = self.devices.replicate(self.stage_folder.read_weights())
+        self.known_fields = self.features.fields
+        self.reranker = None
+        for own in (each for each in stages_of(config) if each.component == RERANKER):
+            classifier = trained_classifier(folder, own, self.features, self.devices)
+            self.reranker = Reranker(classifier, self.features)
+        self.generator = Generator(self.model, self.features, self.devices, self.reranker)
+
+    def decode(
+        self, examples: Sequence[Example], config: Config, trace: bool = False
+    ) -> list[Generation]:
+        distinct: dict[Source, Example] = {}
+        for example in without_references(examples):
+            distinct.setdefault(example.source, example)
+        encoded = self.encode(list(distinct.values()), config)
+        results = self.generator(self.params, encoded, config.decode, config.seed, trace)
+        self._warn_of_losses(encoded, results, config)
+        by_input = dict(zip(distinct, results, strict=True))
+        return [Generation(each.id, by_input[each.source]) for each in examples]
+
+    def encode(self, examples: Sequence[Example], config: Config) -> list[Encoded]:
+        self.features.warn_of_unseen_fields(examples)
+        return [self.features.encode(example, config.data) for example in examples]
+
+    def with_weights(self, params: Params) -> Self:
+        """The same run, with its compiled searches, but other weights."""
+        other = copy.copy(self)
+        other.params = params
+        return other
+
+    def log_compilation(self) -> None:
+        seconds = self.generator.compile_seconds
+        log.info(
+            f"decoded on {self.devices.description}; compiling or loading took {seconds:.1f} s"
+        )
+
+    def _warn_of_losses(
+        self, rows: list[Encoded], results: list[list[Candidate]], config: Config
+    ) -> None:
+        cut = [row for row, found in zip(rows, results, strict=True) if found[0].at_limit]
+        if cut:
+            log.warning(
+                f"{len(cut)} texts were ended by decode.max_length, first at {cut[0].place}"
+            )
+        if not (self.model.config.copying or config.decode.replace_unknown):
+            size = self.features.vocabulary_size
+            if unread := [row for row in rows if max(row.ids) >= size or UNKNOWN in row.ids]:
+                log.warning(
+                    f"{len(unread)} inputs hold words that this model neither knows nor can copy, "
+                    f"first at {unread[0].place}; train with model.copying=true to keep them"
+                )
+
+
+def _latest_generator(folder: RunFolder, config: Config) -> Stage:
+    stages = [stage for stage in stages_of(config) if stage.component == GENERATOR]
+    trained = [stage for stage in stages if folder.stage(stage.name).has_weights()]
+    if not trained:
+        raise folder.untrained()
+    if folder.stage(stages[-1].name).read_result() is None:
+        log.warning(f"{folder.path} has not finished training; using its best weights so far")
+    return trained[-1]

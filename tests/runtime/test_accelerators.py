@@ -1,0 +1,110 @@
+"""What can be shown of an accelerator's programs without one."""
+
+import functools
+import json
+import re
+
+import jax
+import pytest
+
+import d2tjax
+from d2tjax import recipes
+from d2tjax.config.resolve import stages_of
+from d2tjax.config.schema import Data
+from d2tjax.data.batching import source_batch
+from d2tjax.data.files import read_mappings
+from d2tjax.data.labels import Facts, with_facts
+from d2tjax.data.learning import learn_features
+from d2tjax.data.mentions import Mentions, learn_mentions
+from d2tjax.models.build import build_classifier, build_model
+from d2tjax.runtime.curriculum import Lessons
+from d2tjax.runtime.devices import Devices
+from d2tjax.runtime.editing import Editing
+from d2tjax.runtime.step import ShardedStep, Update, first_state
+from d2tjax.runtime.stepwise import Stepwise
+from d2tjax.runtime.training import batches_of, objective_of
+from d2tjax.runtime.utilisation import product_flops
+from tests.games import game
+from tests.helpers import TINY
+
+pytestmark = pytest.mark.skipif(jax.device_count() < 8, reason="needs 8 devices")
+EXAMPLES = read_mappings(map(game, range(8)), Data(), targets=True)
+
+
+def accelerators():
+    devices = Devices.first(8)
+    devices.is_cpu, devices.length_multiple = False, 8
+    return devices
+
+
+def training(config, stage, devices, sharded=False):
+    """The model and its features, and the jitted step with the shapes of its arguments."""
+    if stage.model.extracts:
+        features = learn_mentions(EXAMPLES, 1)
+        lessons = Mentions(features).lessons(EXAMPLES)
+    else:
+        features = with_facts(learn_features(EXAMPLES, config.data), EXAMPLES)
+        lessons = [features.encode(example, config.data) for example in EXAMPLES]
+        lessons = lessons if stage.model.writes else Facts(features).lessons(lessons)
+    model = (build_model if stage.model.writes else build_classifier)(stage.model, features)
+    batch = batches_of(Lessons(lessons, ()), stage.train, 0, devices).at(0)
+    update = Update.of(objective_of(model, stage, features, devices), stage.train, 10, 100.0)
+    state = jax.eval_shape(lambda: first_state(update, model.initial_params(jax.random.key(0)), 0))
+    shardings = devices.shardings(state, sharded)
+    step = ShardedStep(update, devices, shardings)
+    jitted = jax.jit(step.function, in_shardings=(shardings, devices.by_row))
+    return model, features, jitted, (state, step.rows(batch))
+
+
+def lowered(jitted, arguments):
+    return jax.export.export(jitted, platforms=["tpu", "cuda"])(*arguments).mlir_module()
+
+
+@pytest.mark.parametrize("recipe", [name for name in recipes.names() if name != "template"])
+def test_every_step_and_search_lowers_for_tpu_and_cuda(recipe):
+    config, devices = recipes.load(recipe), accelerators()
+    for stage in stages_of(config):
+        model, features, step, arguments = training(config, stage, devices)
+        module = lowered(step, arguments)
+        assert "all_reduce" in module and "bf16" in module and "callback" not in module
+        if stage.model.writes:
+            decode = stage.decode
+            method = (
+                Editing(features, decode, False)
+                if stage.model.edits
+                else Stepwise(features, decode)
+            )
+            encoded = [features.encode(example, config.data) for example in EXAMPLES]
+            plan, ((call, *_), *_) = method.plan(encoded, devices)
+            members = [encoded[job.example] for job in call.jobs]
+            rows = source_batch(members, call.rows, call.width), method.rows(members, call)
+            search = devices.map_rows(functools.partial(method.function, model, plan))
+            shared = arguments[0].params, method.knobs(0)
+            assert "while" in lowered(jax.jit(search), (shared, rows))
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_a_step_reduces_gradients_and_never_gathers_the_batch(sharded):
+    config = recipes.load("pointer-generator", TINY)
+    *_, step, arguments = training(config, stages_of(config)[0], Devices.first(8), sharded)
+    compiled = step.lower(*arguments).compile()
+    assert re.search(r"(all-reduce|reduce-scatter)(-start)?\(", compiled.as_text())
+    gathered = re.findall(r"= (.*) all-(?:gather|to-all)(?:-start)?\(", compiled.as_text())
+    # Weights are floats, and a batch is whole numbers.
+    assert bool(gathered) == sharded and not any("s32" in each for each in gathered)
+    after = compiled.output_shardings[0].params["words"]["table"]
+    assert after.is_fully_replicated != sharded
+
+
+def test_products_in_a_loop_are_counted_for_every_turn():
+    def loop(x):
+        return jax.lax.scan(lambda y, _: (y @ x, None), x[:2], length=5)
+
+    assert product_flops(jax.make_jaxpr(loop)(jax.numpy.ones((3, 3))).jaxpr) == 5 * 2 * (2 * 3 * 3)
+
+
+def test_the_log_has_utilisation_and_one_setting_records_a_trace(cafes, tmp_path):
+    d2tjax.train(data=cafes, out=tmp_path, overrides=TINY | {"train.profile_at": 2})
+    assert list((tmp_path / "tensorboard" / "main").rglob("*.xplane.pb"))
+    events = map(json.loads, (tmp_path / "log.jsonl").read_text().splitlines())
+    assert next(event for event in events if event["event"] == "train")["utilisation"] > 0
