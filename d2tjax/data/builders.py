@@ -114,7 +114,7 @@ class PreparedCorpus:
         if not (self.folder / _INFO).exists():
             log.info(f"preparing {corpus.name} in {self.folder}")
             _build(corpus, raw, self.folder)
-        # ArrayRecord's reader opens only local files.
+        # ArrayRecord can read a bucket without TensorFlow, but makes a request for every record.
         self._local = tfds.builder_from_directory(local_copy(self.folder))
 
     def read(self, split: str) -> Sequence[Example]:

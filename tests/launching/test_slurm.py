@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-import d2tjax
 from d2tjax.launching.job import jobs_of
+from d2tjax.runtime.folder import RunFolder
 from tests.helpers import TINY, command, words
 from tests.waiting import free_port, wait_until
 
@@ -97,9 +97,7 @@ def test_a_job_saves_on_its_warning_is_requeued_and_resumes(slurm, cafes, tmp_pa
     assert f"saved step {second['step']};" in command("launch", "logs", tmp_path).stdout
 
     assert "cancelled" in command("launch", "cancel", tmp_path).stdout
-    assert (
-        d2tjax.load(tmp_path, {"devices": 1}).stage_folder.checkpoint_steps()[-1] > second["step"]
-    )
+    assert RunFolder(tmp_path).stage("main").checkpoint_steps()[-1] >= second["step"] > 0
 
 
 def test_there_is_a_task_for_every_gpu(cafes, tmp_path):

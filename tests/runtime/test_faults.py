@@ -40,7 +40,7 @@ def trainer(data, out, settings, **options):
 
 def test_thirty_kills_end_in_the_weights_of_an_unbroken_run(cafes, tmp_path):
     """github.com/google/flax/pull/1200, github.com/joeynmt/joeynmt/issues/125"""
-    settings = SETTINGS | {"train.steps": 400, "train.checkpoint_every": 4}
+    settings = SETTINGS | {"train.steps": 1000, "train.checkpoint_every": 4}
     whole = d2tjax.train(
         data=cafes, out=tmp_path / "whole", overrides=settings | {"train.checkpoint_every": 400}
     )
