@@ -13,6 +13,8 @@ from tests.waiting import free_port, wait_until
 
 # Set before JAX loads, and inherited by the commands that tests start.
 os.environ["JAX_NUM_CPU_DEVICES"] = "8"
+# Tiny models spend most of their time in the compiler's last passes.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60)

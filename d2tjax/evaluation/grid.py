@@ -68,6 +68,8 @@ def _values(key: str, given: Any) -> list[Any]:
 
 
 def _applicable(config: Config, changes: Mapping[str, Any]) -> dict[str, Any]:
+    if not config.model.writes:
+        raise D2TError("this needs a network that writes text, and the run holds none")
     search = changes.get(_SEARCH, config.decode.search)
     others = ("beam", "greedy", "sample") if config.decode.search == "edit" else ("edit",)
     if search in others:

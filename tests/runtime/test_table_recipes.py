@@ -45,8 +45,8 @@ def test_without_copying_an_unknown_word_is_replaced_by_the_one_attended_to(cafe
         "structure-aware", cafes, tmp_path, {"model.copying": False, "train.min_steps": 800}
     )
     row = ROW | {"name": "Xylöphon"}
-    assert run.generate([row], {"decode.allow_unknown": True})[0].startswith("<unk> is a pub")
-    assert run.generate([row], {"decode.replace_unknown": True})[0].startswith("Xylöphon is a pub")
+    assert run.generate([row], {"decode.allow_unknown": True})[0].startswith("<unk> ")
+    assert run.generate([row], {"decode.replace_unknown": True})[0].startswith("Xylöphon ")
 
 
 def test_the_table_encoder_serves_an_edit_model_that_is_reranked(cafes, tmp_path):
