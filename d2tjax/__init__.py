@@ -8,10 +8,12 @@ from d2tjax.errors import D2TError
 if TYPE_CHECKING:
     from d2tjax.data.datasets import prepare
     from d2tjax.evaluation.bench import bench
+    from d2tjax.evaluation.check import check
     from d2tjax.evaluation.evaluate import evaluate
     from d2tjax.evaluation.report.page import report
     from d2tjax.evaluation.sweep import sweep
     from d2tjax.metrics import score
+    from d2tjax.runtime.export import export
     from d2tjax.runtime.loading import load
     from d2tjax.runtime.run import Run
     from d2tjax.runtime.training import train
@@ -20,7 +22,9 @@ __all__ = [
     "D2TError",
     "Run",
     "bench",
+    "check",
     "evaluate",
+    "export",
     "load",
     "prepare",
     "report",
@@ -34,6 +38,8 @@ _HOMES = {
     "Run": "runtime.run",
     "bench": "evaluation.bench",
     "evaluate": "evaluation.evaluate",
+    "check": "evaluation.check",
+    "export": "runtime.export",
     "load": "runtime.loading",
     "prepare": "data.datasets",
     "report": "evaluation.report.page",

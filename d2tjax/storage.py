@@ -71,7 +71,7 @@ def describe(path: PathLike) -> str:
 
 
 @contextlib.contextmanager
-def _reading(path: PathLike) -> Iterator[None]:
+def reading(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -90,14 +90,14 @@ def _decode(content: bytes, path: PathLike, first_line: int = 1) -> str:
 
 def read_lines(path: epath.Path) -> Iterator[str]:
     """The lines of a UTF-8 file with their endings, one in memory at a time."""
-    with _reading(path), path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         for number, line in enumerate(file, 1):
             yield _decode(line, path, number)
 
 
 def read_text(path: PathLike) -> str:
     """The text of a user's UTF-8 file, or of standard input for `-`."""
-    with _reading(path):
+    with reading(path):
         content = sys.stdin.buffer.read() if path == STANDARD_INPUT else locate(path).read_bytes()
     return _decode(content, path)
 

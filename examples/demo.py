@@ -6,7 +6,7 @@ from pathlib import Path
 import d2tjax
 from d2tjax.data import synthetic
 
-SETTINGS = {"train.min_steps": 400, "train.batch_size": 32, "train.buckets": 1}
+SETTINGS = {"train.min_steps": 400, "train.epochs": 1, "train.batch_size": 32, "train.buckets": 1}
 
 with tempfile.TemporaryDirectory() as folder:
     print("The corpus is synthetic: 2,000 made-up cafés, with texts written by a template.\n")

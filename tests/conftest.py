@@ -46,7 +46,9 @@ def trained(cafes, tmp_path_factory):
     from tests.helpers import TINY
 
     settings = TINY | {"train.steps": None, "train.min_steps": 500, "train.learning_rate": 0.01}
-    return d2tjax.train(data=cafes, out=tmp_path_factory.mktemp("run"), overrides=settings)
+    return d2tjax.train(
+        "pointer-generator", data=cafes, out=tmp_path_factory.mktemp("run"), overrides=settings
+    )
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ Settings = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Split = Annotated[str | None, typer.Option(help="train, valid or test (the default).")]
 Metrics = Annotated[str | None, typer.Option(help="Names with commas between: bleu,nist.")]
-DATA_HELP = "A corpus such as e2e, tfds:NAME, or a CSV or JSON file."
+DATA_HELP = "A corpus such as e2e, tfds:NAME, or a CSV, xlsx, Parquet or JSON file."
 
 
 def names_and_settings(words: Sequence[str]) -> tuple[list[str], list[str]]:

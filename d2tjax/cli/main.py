@@ -11,8 +11,8 @@ import typer
 
 import d2tjax
 from d2tjax import environment
-from d2tjax.cli import scoring
-from d2tjax.cli.common import DATA_HELP, AsJson, RunPath, Settings, print_json
+from d2tjax.cli import generating, scoring
+from d2tjax.cli.common import DATA_HELP, AsJson, Settings, print_json
 from d2tjax.errors import D2TError, listed
 
 app = typer.Typer(
@@ -84,36 +84,7 @@ def train(
     print_json({"run": out, "stages": stages}) if as_json else print(out)
 
 
-@app.command()
-def generate(
-    run: RunPath,
-    rows: Annotated[str, typer.Argument(metavar="INPUT", help="A CSV or JSON Lines file, or -.")],
-    settings: Settings = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object per row.")] = False,
-    trace: Annotated[bool, typer.Option("--trace", help="Show each round of edits.")] = False,
-) -> None:
-    """Print one text for each input row, in order."""
-    from d2tjax.cli.trace import show_trace
-    from d2tjax.evaluation.outputs import escape
-    from d2tjax.runtime.run import settings_of
-
-    if settings_of(run, settings).decode.texts_per_row > 1 and not as_json:
-        raise D2TError("decode.n_best and decode.samples give several texts per row; add --json")
-    loaded = d2tjax.load(run, settings)
-    for number, result in enumerate(loaded.generate_all(rows, trace=trace), 1):
-        if not as_json:
-            if trace:
-                show_trace(result.id or f"row {number}", result.candidates[0])
-            print(escape(result.text), flush=trace)
-            continue
-        candidates = [candidate.to_json() for candidate in result.candidates]
-        row = ({"id": result.id} if loaded.config.data.id else {}) | candidates[0]
-        if loaded.config.decode.texts_per_row > 1:
-            row["candidates"] = candidates
-        print_json(row, indent=None)
-    loaded.log_compilation()
-
-
+app.add_typer(generating.app)
 app.add_typer(scoring.app)
 
 

@@ -12,15 +12,15 @@ def show_trace(label: str, candidate: Candidate) -> None:
     assert isinstance(candidate, Edited) and candidate.trace is not None
     console = Console(stderr=True, soft_wrap=True)
     if not candidate.trace:
-        console.print(Text(f"{_printable(label)}: no edits", "dim"))
+        console.print(Text(f"{printable(label)}: no edits", "dim"))
     for number, spans in enumerate(candidate.trace, 1):
-        parts = [Text(f"{_printable(label)}, round {number}:", "dim")]
+        parts = [Text(f"{printable(label)}, round {number}:", "dim")]
         for action, text in spans:
             form, colour = _LOOKS[action]
-            parts.append(Text(form.format(_printable(text)), colour))
+            parts.append(Text(form.format(printable(text)), colour))
         console.print(Text(" ").join(parts))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Users' text must not steer the terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

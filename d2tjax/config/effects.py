@@ -18,11 +18,20 @@ _KEYS = known_keys()
 # What a template can use besides its own keys. A cap on steps holds for it as for any recipe.
 _TEMPLATE_KEYS = (
     *("seed", "devices", "train.steps", "model.decoder.", "data.missing", "data.source"),
-    *("data.valid", "data.test", "data.target", "data.id", "data.fields", "data.ignore"),
+    *(
+        "data.valid",
+        "data.test",
+        "data.target",
+        "data.id",
+        "data.fields",
+        "data.ignore",
+        "data.encoding",
+    ),
 )
 _CLASSIFIER_LACKS = (
     *("loss.", "model.copy", "model.selective_read", "model.table_features"),
     *("model.reconstruction", "train.select", "train.variations", "train.start_from_teacher"),
+    "train.skip_noisy",
 )
 _EXTRACTOR_LACKS = (
     *("init", "teacher", "decode.", "data.delexicalise", "data.tokeniser", "data.linearise"),
@@ -89,6 +98,8 @@ def _idle_in_search(config: schema.Decode) -> Iterator[tuple[str, str]]:
         if config.search != search:
             for name in names:
                 yield f"decode.{name}", f"it needs decode.search={search}"
+    if not config.check or config.search in ("sample", "edit"):
+        yield "decode.wider_beam", "it needs decode.check=true, and a beam or greedy search"
     if config.search == "edit":
         for key in ("decode.block_ngrams", "decode.replace_unknown"):
             yield key, "it needs a search from left to right"

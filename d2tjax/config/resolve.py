@@ -94,6 +94,9 @@ def stages_of(config: Config) -> list[Stage]:
     stages = []
     for name, changes in config.stages.items():
         base: Tree = shared | {section: {} for section in _NOT_SHARED.get(changes.component, ())}
+        if changes.component == TEACHER:
+            # A student is only as faithful as the texts that it learns from.
+            base["decode"] = {"check": config.train.skip_noisy}
         tree = merge(base, flatten(changes.model_dump())) | {"name": name}
         caps = [config.train.steps, validate(Stage, tree, f"stages.{name}.").train.steps]
         cap = min(filter(None, caps), default=None)
@@ -112,7 +115,9 @@ def component_of(config: Config, component: str) -> Config:
     data = config.data.model_copy(update={"draft": None, "required": None})
     update["decode"] = stage.decode.model_copy(update={"rerank": 0.0})
     update["data"] = config.data if stage.model.edits else data
-    return config.model_copy(update=update | {"stages": {stage.name: schema.StageChanges()}})
+    checkers = {name: own for name, own in config.stages.items() if own.component == RERANKER}
+    stages_kept = checkers | {stage.name: schema.StageChanges()}
+    return config.model_copy(update=update | {"stages": stages_kept})
 
 
 def validate(kind: type[S], tree: Mapping[str, Any], prefix: str = "") -> S:
@@ -138,7 +143,7 @@ def validate(kind: type[S], tree: Mapping[str, Any], prefix: str = "") -> S:
 
 def known_keys(kind: str | None = None) -> list[str]:
     """Every key of the schema; of encoders and decoders, only those of `kind` if it is given."""
-    keys = ["seed", "init", "teacher", "size", "reranker", "devices"]
+    keys = ["seed", "init", "teacher", "size", "reranker", "checks", "devices"]
     for section in (schema.Data, schema.Model, schema.Loss, schema.Train, schema.Decode):
         keys += [f"{section.__name__.lower()}.{name}" for name in section.model_fields]
     for slot, table in _PART_KEYS.items():

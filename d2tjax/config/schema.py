@@ -63,6 +63,12 @@ class Data(Settings):
     tokeniser: Literal["word", "space", "character", "subword", "auto"] = "word"
     linearise: Literal["markers", "names", "values", "triples"] = "markers"
     missing: Names = ("N/A",)
+    encoding: str | None = None
+    verbatim: Names = ()
+    paraphrased: Names = ()
+    mandatory: Names = ()
+    optional: Names = ()
+    unused: Names = ()
     vocabulary_size: Annotated[int, Field(ge=8)] = 20_000
     min_count: PositiveInt = 2
     min_field_count: PositiveInt = 1
@@ -258,6 +264,7 @@ class Train(Settings):
     buckets: PositiveInt = 6
     start_from_teacher: bool = True
     updates: NonNegativeFloat = 0.5
+    skip_noisy: bool = False
     variations: NonNegativeFloat = 0.0
     optimiser: Literal["adam", "adagrad", "sgd"] = "adam"
     learning_rate: PositiveFloat = 0.002
@@ -286,6 +293,8 @@ class Decode(Settings):
     allow_unknown: bool = False
     replace_unknown: bool = False
     rerank: NonNegativeFloat = 0.0
+    check: bool = False
+    wider_beam: PositiveInt = 10
     precision: Precision = "auto"
     beam_size: PositiveInt = 5
     n_best: PositiveInt = 1
@@ -400,6 +409,10 @@ class Config(Settings):
         components = [stage.component for stage in self.stages.values()]
         if self.decode.rerank and RERANKER not in components:
             raise ValueError("decode.rerank needs a run that was trained with reranker=true")
+        if self.decode.check and self.data.linearise == "triples":
+            raise ValueError(
+                "decode.check needs the words of values; data.linearise=triples has none"
+            )
         if self.model.copying and self.data.linearise == "triples":
             raise ValueError(
                 "model.copying needs words to copy, and data.linearise=triples has none"

@@ -21,7 +21,17 @@ if TYPE_CHECKING:
     from d2tjax.data.builders import PreparedCorpus
 
 SPLITS = ("train", "valid", "test")
-_READING_KEYS = ("target", "id", "draft", "required", "fields", "ignore", "valid", "test")
+_READING_KEYS = (
+    "target",
+    "id",
+    "draft",
+    "required",
+    "fields",
+    "ignore",
+    "valid",
+    "test",
+    "encoding",
+)
 _TFDS = "tfds:"
 _ALIASES = {"dev": "valid", "validation": "valid"}
 # Without `data.valid`, one input in this many is held out, up to the limit.

@@ -83,6 +83,17 @@ def relexicalise(text: str, source: Source) -> str:
     return _SYMBOLS.sub(lambda match: values[match[0]], text)
 
 
+def with_values(source: Source) -> Source:
+    """A delexicalised `source` as it was."""
+    values = dict(source.placeholders)
+    return source._replace(
+        records=tuple(
+            record._replace(value=values[record.value]) if record.value in values else record
+            for record in source.records
+        )
+    )
+
+
 def _capitalise(value: str) -> str:
     return value[:1].upper() + value[1:]
 

@@ -14,11 +14,13 @@ from jaxtyping import Bool
 from d2tjax.config.schema import Data, Decode
 from d2tjax.data import tokenisers
 from d2tjax.data.batch import END, UNKNOWN
-from d2tjax.data.delexicalise import delexicalise, is_placeholder, relexicalise
+from d2tjax.data.delexicalise import delexicalise, is_placeholder, relexicalise, with_values
 from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.findings import Inspector
 from d2tjax.data.linearise import Layout, Lineariser
 from d2tjax.data.starts import starting_canvas
 from d2tjax.data.tokenisers import GLUE, OPEN, Tokeniser, symbol
+from d2tjax.data.uses import WORDS, Use, Wording, words_of
 from d2tjax.errors import D2TError, listed
 from d2tjax.messages import log
 
@@ -43,6 +45,9 @@ class Encoded(NamedTuple):
     start: Sequence[int] = ()
     """The draft and the required phrases, from which editing starts."""
     locks: Sequence[int] = ()
+    quotes: Sequence[tuple[str, str]] = ()
+    """The fields and values that a search is to insist on, and then the ids of each value."""
+    phrases: Sequence[Sequence[int]] = ()
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,8 @@ class Features:
     """What the run's classifier tells apart."""
     names: tuple[str, ...] = ()
     """The entities that a relation extractor knows."""
+    uses: tuple[Use, ...] = ()
+    wording: Wording = Wording((), ())  # noqa: RUF009
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -75,6 +82,10 @@ class Features:
         values: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()
         }
+        values["uses"] = tuple(
+            Use._make([*own, tuple(last)]) for *own, last in saved.get("uses", ())
+        )
+        values["wording"] = Wording(*map(tuple, saved.get("wording", ((), ()))))
         return cls(**values)
 
     @property
@@ -194,15 +205,65 @@ class Features:
         return config.max_length or max(config.min_length, self.longest_target) * 5 // 4 + 4
 
     def allowed(
-        self, examples: Sequence[Encoded], rows: int, unknown: bool = True
+        self, examples: Sequence[Encoded], rows: int, unknown: bool = True, check: bool = False
     ) -> Bool[np.ndarray, "B V"]:
-        """The words that each row may say: no markers, and only placeholders that it can fill."""
-        allowed = np.tile(self._always_allowed, (rows, 1))
+        """The words that each row may say: no markers, and only placeholders that it can fill.
+
+        With `check`, a name or a number too only if the row has it.
+        """
+        allowed = np.tile(self._never_bound if check else self._always_allowed, (rows, 1))
         allowed[:, UNKNOWN] = unknown
         for mask, row in zip(allowed, examples, strict=False):
+            for word in words_of(row.source) & self._bound_ids.keys() if check else ():
+                mask[self._bound_ids[word]] = True
             for placeholder, _ in row.source.placeholders:
                 mask[self.token_ids.get(placeholder, END)] = True
         return allowed
+
+    @functools.cached_property
+    def inspector(self) -> Inspector:
+        return Inspector(self.uses, self.wording)
+
+    @functools.cached_property
+    def _bound_ids(self) -> dict[str, list[int]]:
+        """By word in folded case. A piece of a word, or a character, may belong to any word."""
+        ids: dict[str, list[int]] = {}
+        for number, token in enumerate(
+            self.tokens if self.tokeniser_kind in ("word", "space") else ()
+        ):
+            bound = [word for word in WORDS.findall(token) if self.inspector.is_bound(word)]
+            if bound and token[0] != OPEN:
+                ids.setdefault(bound[0].casefold(), []).append(number)
+        return ids
+
+    @functools.cached_property
+    def _never_bound(self) -> Bool[np.ndarray, " V"]:
+        allowed = self._always_allowed.copy()
+        allowed[list(itertools.chain(*self._bound_ids.values()))] = False
+        return allowed
+
+    def insisting(self, row: Encoded, config: Decode) -> Encoded:
+        """`row` with the values that its text must quote. An edit model starts from them."""
+        own, ids = with_values(row.source).records, dict(zip(row.tokens, row.ids, strict=False))
+        quoted = [
+            pair
+            for pair in zip(own, row.source.records, strict=True)
+            if self.inspector.must_quote(pair[0])
+        ]
+        quotes = [(record.field, record.value) for record, _ in quoted]
+        if config.search == "edit":
+            required = dict.fromkeys((*row.source.required, *(value for _, value in quotes)))
+            source = with_values(row.source)._replace(required=tuple(required))
+            limits = Data().unlimited
+            return self.encode(Example(source, place=row.place), limits)._replace(quotes=quotes)
+        values = dict.fromkeys(general.value for _, general in quoted)
+        phrases = [[ids[token] for token in self.tokeniser.split(value)] for value in values]
+        if (needed := sum(map(len, phrases))) > (limit := self.length_limit(config)):
+            raise D2TError(
+                f"{row.place}: its required values take {needed} tokens, more than the limit "
+                f"decode.max_length={limit}"
+            )
+        return row._replace(quotes=quotes, phrases=phrases)
 
     @functools.cached_property
     def _always_allowed(self) -> Bool[np.ndarray, " V"]:

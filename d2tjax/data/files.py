@@ -9,9 +9,10 @@ from d2tjax.data.cells import Path, cell_text, is_nested, nested_records, refere
 from d2tjax.data.example import Example, Record, Source
 from d2tjax.data.layouts import box_scores, totto
 from d2tjax.data.layouts.acts import parse_mr
-from d2tjax.data.tables import Row, read_rows
+from d2tjax.data.sources import file_rows, python_rows
+from d2tjax.data.tables import Row
 from d2tjax.errors import D2TError, suggest
-from d2tjax.storage import PathLike, describe, read_text
+from d2tjax.storage import PathLike, describe
 
 # The E2E challenge's layout: a whole record in the column `mr`, its text in `ref`.
 _MR, _REF = "mr", "ref"
@@ -33,10 +34,13 @@ def read_file(
     `fields` are those that a trained model knows. With `check`, each column that `config` names
     must be in the file; without it, those of the `needed` keys, such as `draft`.
     """
-    name = describe(path)
+    rows = list(rows_of(path, config, targets, fields))
+    return examples_of(rows, describe(path), config, targets=targets, check=check, needed=needed)
+
+
+def rows_of(path: PathLike, config: Data, targets: bool, fields: Collection[str]) -> Iterator[Row]:
     expected = [config.target, _MR, _REF, *config.fields, *fields, *_roles(config).values()]
-    rows = read_rows(read_text(path), name, expected)
-    return examples_of(rows, name, config, targets=targets, check=check, needed=needed)
+    return file_rows(path, expected, config.encoding, config.target if targets else None)
 
 
 def examples_of(
@@ -77,12 +81,7 @@ def read_mappings(
     targets: bool = False,
 ) -> list[Example]:
     """One example for each mapping of fields to values."""
-    if isinstance(mappings, Mapping):
-        raise D2TError("expected a list of rows; put a single row in a list")
-    rows = [Row(cells, f"row {number}") for number, cells in enumerate(mappings, 1)]
-    for row in rows:
-        if not isinstance(row.cells, Mapping):
-            raise D2TError(f"{row.place}: expected a mapping of fields to values")
+    rows = list(python_rows(mappings))
     return examples_of(rows, "the input", config, targets=targets, needed=needed)
 
 

@@ -27,10 +27,14 @@ def labelled_text(
     return Encoded(_NO_SOURCE, "", [], [*ids, END], layout, [target])
 
 
+def fact(field: str, value: str) -> str:
+    return f"{field}={value}"
+
+
 def _facts(source: Source) -> Iterator[str]:
     """Of a normalised source, so that a name is one fact whatever its value."""
     for record in source.records:
-        yield f"{record.field}={record.value}"
+        yield fact(record.field, record.value)
         if record.group:
             yield f"{record.group}()"
 
@@ -39,18 +43,25 @@ def with_facts(features: Features, examples: Iterable[Example]) -> Features:
     counts: Counter[str] = Counter()
     for example in map(features.normalise, examples):
         counts.update(dict.fromkeys(_facts(example.source), len(example.references)))
-    facts = tuple(fact for fact, texts in counts.most_common(_MOST_FACTS) if texts >= _LEAST_TEXTS)
+    facts = tuple(own for own, texts in counts.most_common(_MOST_FACTS) if texts >= _LEAST_TEXTS)
     if not facts:
         raise D2TError(f"a reranker needs values that {_LEAST_TEXTS} or more texts share")
     return dataclasses.replace(features, labels=facts)
 
 
+def with_choices(features: Features) -> Features:
+    """A checker reads only the fields that have few values."""
+    choices = (use for use in features.uses if use.field not in features.delexicalised)
+    facts = [fact(use.field, value) for use in choices for value in use.choices]
+    return dataclasses.replace(features, labels=tuple(facts[:_MOST_FACTS]))
+
+
 class Facts:
     def __init__(self, features: Features) -> None:
-        self._numbers = {fact: number for number, fact in enumerate(features.labels)}
+        self._numbers = {label: number for number, label in enumerate(features.labels)}
 
     def of(self, example: Encoded) -> list[int]:
-        return [self._numbers[fact] for fact in _facts(example.source) if fact in self._numbers]
+        return [self._numbers[own] for own in _facts(example.source) if own in self._numbers]
 
     def lessons(self, examples: Iterable[Encoded]) -> Iterator[Encoded]:
         for example in examples:

@@ -1,11 +1,11 @@
 """Rows of named cells from CSV, JSON and JSON Lines text. Cells stay text: `007` is not retyped."""
 
 import csv
-import io
 import itertools
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from d2tjax.errors import D2TError
@@ -21,13 +21,35 @@ class Row(NamedTuple):
     place: str
 
 
-def read_rows(text: str, name: str, expected: Collection[str]) -> list[Row]:
-    """The rows of a file, without the empty ones. `expected` columns help to find a CSV header."""
-    if "\0" in text:
-        raise D2TError(f"{name} holds a NUL byte, so it is not UTF-8 text; save it as CSV in UTF-8")
-    if name.lower().endswith((".jsonl", ".ndjson", ".json")) or _JSON_START.match(text):
-        return list(json_rows(io.StringIO(text, newline=None), name))
-    return list(_csv_rows(text, name, {column.casefold() for column in expected}))
+def text_rows(lines: Iterator[str], name: str, expected: set[str]) -> Iterator[Row]:
+    """Without the empty ones. The `expected` columns, in folded case, help to find a header."""
+    top = list(itertools.islice(lines, _LINES_ABOVE_HEADER + 1))
+    lines = itertools.chain(top, lines)
+    if name.lower().endswith((".jsonl", ".ndjson", ".json")) or _JSON_START.match("".join(top)):
+        yield from json_rows(lines, name)
+    elif any(line.strip() for line in top):
+        yield from _csv_rows(top, lines, name, expected)
+    elif any(line.strip() for line in lines):
+        raise D2TError(f"{name} has more than {_LINES_ABOVE_HEADER} lines above its header")
+
+
+def grid_rows(
+    grid: Iterator[list[str]], name: str, expected: set[str]
+) -> tuple[tuple[int, bool], Iterator[Row]]:
+    """How well a sheet's header fits, and its rows."""
+    top = list(itertools.islice(grid, _LINES_ABOVE_HEADER + 1)) or [[]]
+    above = max(range(len(top)), key=lambda index: _merit(top[index], expected))
+
+    def rows() -> Iterator[Row]:
+        header = _header(top[above], f"{name}, row {above + 1}")
+        for number, cells in enumerate(itertools.chain(top[above + 1 :], grid), above + 2):
+            if any(cell.strip() for cell in cells):
+                place = f"{name}, row {number}"
+                yield Row(
+                    _name_cells(header, cells + [""] * (len(header) - len(cells)), place), place
+                )
+
+    return _merit(top[above], expected), rows()
 
 
 def json_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
@@ -87,31 +109,37 @@ def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_unrepeated)
 
 
-def _find_header(lines: list[str], expected: set[str]) -> tuple[int, str]:
+def _merit(cells: list[str], expected: set[str]) -> tuple[int, bool]:
+    names = {cell.strip().casefold() for cell in cells} - {""}
+    return len(names & expected), bool(names)
+
+
+def _find_header(top: list[str], expected: set[str]) -> tuple[int, str]:
     """The index and separator of the first line that names most of the expected columns."""
 
-    def merit(candidate: tuple[int, str]) -> tuple[int, bool, int, int]:
+    def merit(candidate: tuple[int, str]) -> tuple[int, ...]:
         index, separator = candidate
-        cells = next(csv.reader([lines[index]], delimiter=separator, skipinitialspace=True), [])
-        names = {cell.strip().casefold() for cell in cells} - {""}
-        return len(names & expected), bool(names), -index, len(cells)
+        cells = next(csv.reader([top[index]], delimiter=separator, skipinitialspace=True), [])
+        return *_merit(cells, expected), -index, len(cells)
 
-    top = range(min(len(lines), _LINES_ABOVE_HEADER + 1))
-    return max(((index, separator) for index in top for separator in _SEPARATORS), key=merit)
+    return max(itertools.product(range(len(top)), _SEPARATORS), key=merit)
 
 
-def _csv_rows(text: str, name: str, expected: set[str]) -> Iterator[Row]:
-    lines = io.StringIO(text, newline="").readlines()
-    if not text.strip():
-        return
+def _header(cells: list[str], place: str) -> list[str]:
+    header = [cell.strip() for cell in cells]
+    for column, count in Counter(filter(None, header)).items():
+        if count > 1:
+            raise D2TError(f"{place}: the column {column!r} appears twice")
+    return header
+
+
+def _csv_rows(top: list[str], lines: Iterator[str], name: str, expected: set[str]) -> Iterator[Row]:
     place = name
     try:
-        above, separator = _find_header(lines, expected)
-        reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
-        header = [cell.strip() for cell in next(reader)]
-        columns = [column for column in header if column]
-        if repeated := [column for column in columns if columns.count(column) > 1]:
-            raise D2TError(f"{name}, line {above + 1}: the column {repeated[0]!r} appears twice")
+        above, separator = _find_header(top, expected)
+        below = itertools.islice(lines, above, None)
+        reader = csv.reader(below, delimiter=separator, skipinitialspace=True, strict=True)
+        header = _header(next(reader), f"{name}, line {above + 1}")
         while True:
             place = f"{name}, line {above + reader.line_num + 1}"
             if (cells := next(reader, None)) is None:

@@ -46,7 +46,7 @@ class BeamSearch(NamedTuple):
         mask: Bool[Array, "B S"],
     ) -> tuple[Progress, Int[Array, "B K"]]:
         count, width, size = log_probs.shape
-        log_probs = constrain(log_probs, now, rows.allowed, self.plan, self.knobs)
+        log_probs = constrain(log_probs, now, rows, self.plan, self.knobs)
         coverage = now.notes.coverage + aux.attention
         uncovered = jnp.log(jnp.clip(coverage, _LEAST_COVERAGE, 1)).sum(-1, where=mask[:, None])
         penalty = self.knobs.coverage_penalty * uncovered

@@ -5,32 +5,37 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from d2tjax.data.batch import END, UNKNOWN
+from d2tjax.decoding.phrases import steer
 from d2tjax.decoding.progress import Progress
-from d2tjax.decoding.settings import Knobs, Plan
+from d2tjax.decoding.settings import Knobs, Plan, Rows
 from d2tjax.seams import IMPOSSIBLE, Memory
 
 
 def constrain(
     log_probs: Float[Array, "B K X"],
     now: Progress,
-    allowed: Bool[Array, "B V"],
+    rows: Rows,
     plan: Plan,
     knobs: Knobs,
 ) -> Float[Array, "B K X"]:
     """`log_probs` with forbidden words made impossible."""
     size, position = log_probs.shape[-1], now.position[:, None]
-    allowed = jnp.pad(allowed, ((0, 0), (0, size - allowed.shape[1])), constant_values=True)
+    allowed = jnp.pad(
+        rows.allowed, ((0, 0), (0, size - rows.allowed.shape[1])), constant_values=True
+    )
     may_end, may_go_on = position >= knobs.min_length, position < plan.max_length
     allowed &= jnp.where(jnp.arange(size) == END, may_end, may_go_on)
     log_probs = jnp.where(allowed[:, None], log_probs, IMPOSSIBLE)
-    if plan.block_ngrams is None:
-        return log_probs
 
     def block(row: Float[Array, " X"], tokens: Int[Array, " T"], length: Int[Array, ""]) -> Array:
         repeats = _would_repeat(tokens, length, plan.block_ngrams or 0)
         return row.at[jnp.where(repeats, tokens, size)].set(IMPOSSIBLE, mode="drop")
 
-    return jax.vmap(jax.vmap(block, (0, 0, None)))(log_probs, now.tokens, now.position)
+    if plan.block_ngrams is not None:
+        log_probs = jax.vmap(jax.vmap(block, (0, 0, None)))(log_probs, now.tokens, now.position)
+    if rows.phrases is not None:
+        log_probs = steer(log_probs, now, rows.phrases, plan.max_length)
+    return log_probs
 
 
 def replace_unknown(

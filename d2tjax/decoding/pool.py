@@ -54,6 +54,12 @@ def run(
     def step(pool: _Pool) -> _Pool:
         (memories, rows, now, own), shared = pool
         log_probs, state, aux = model.step(memories, State(own, shared), now.last, now.position)
+        if rows.phrases is not None:
+            # A model that cannot copy can still be made to say the source's words.
+            lacking = rows.allowed.shape[1] + aux.attention.shape[-1] - log_probs.shape[-1]
+            log_probs = jnp.pad(
+                log_probs, ((0, 0), (0, 0), (0, lacking)), constant_values=IMPOSSIBLE
+            )
         now, parents = search.advance(now, log_probs, aux, rows, memories[0].mask)
         if plan.replace_unknown:
             now = replace_unknown(now, reorder(aux.attention, parents), memories[0], rows.allowed)

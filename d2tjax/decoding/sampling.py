@@ -80,7 +80,7 @@ class Sampling(NamedTuple):
             parts = identity[0], identity[1], position
             return functools.reduce(jax.random.fold_in, parts, jax.random.key(self.knobs.seed))
 
-        log_probs = constrain(log_probs, now, rows.allowed, self.plan, self.knobs)
+        log_probs = constrain(log_probs, now, rows, self.plan, self.knobs)
         keys = jax.vmap(key_of)(rows.identity, now.position)
         word = jax.vmap(_draw)(keys, truncate(log_probs, self.knobs))
         gained = jnp.take_along_axis(log_probs, word[..., None], -1)[..., 0]

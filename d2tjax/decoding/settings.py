@@ -66,6 +66,8 @@ class Rows(NamedTuple):
     allowed: Bool[AnyArray, "B V"]
     identity: UInt32[AnyArray, "B 2"]
     """A hash of the row's content and the sample's number, from which its random key follows."""
+    phrases: Int[AnyArray, "B R L"] | None = None
+    """Those that a text must have."""
 
 
 class Hypotheses(NamedTuple):

@@ -33,7 +33,7 @@ def write_random_run(
     features = dataclasses.replace(features, tokens=(*features.tokens, *spare))
     folder.write_manifest(config, {split: fingerprint(dataset.split(split)) for split in SPLITS})
     folder.write_features(features)
-    (stage,) = map(folder.stage, config.stages)
+    *_, stage = map(folder.stage, config.stages)
     model = build_model(config.model, features)
     stage.write_weights(jax.jit(model.initial_params)(jax.random.key(config.seed)))
     stage.write_result({"steps": 0})

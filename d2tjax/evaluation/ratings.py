@@ -12,7 +12,7 @@ import numpy as np
 
 from d2tjax.config.resolve import Overrides
 from d2tjax.data.example import Example
-from d2tjax.data.tables import read_rows
+from d2tjax.data.sources import file_rows
 from d2tjax.errors import D2TError, suggest
 from d2tjax.evaluation.outputs import read_outputs
 from d2tjax.evaluation.score_file import read_references
@@ -148,7 +148,7 @@ def _ratings(
 ) -> Iterator[tuple[str, str, float]]:
     """An empty cell is no rating."""
     seen = set()
-    for row in read_rows(read_text(sheet), os.fspath(sheet), [_ID, "record", "text"]):
+    for row in file_rows(sheet, [_ID, "record", "text"]):
         cells = {
             name.casefold().split(" (")[0]: str(cell).strip() for name, cell in row.cells.items()
         }

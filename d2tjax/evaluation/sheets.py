@@ -24,12 +24,12 @@ def to_csv(rows: Sequence[Mapping[str, Any]]) -> str:
     content, columns = io.StringIO(), columns_of(rows)
     # Quoted, so that a spreadsheet that splits at semicolons finds no formula inside a text either.
     writer = csv.writer(content, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_as_text, columns))
-    writer.writerows([_as_text(row.get(name, "")) for name in columns] for row in rows)
+    writer.writerow(map(as_text, columns))
+    writer.writerows([as_text(row.get(name, "")) for name in columns] for row in rows)
     return content.getvalue()
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running a text as a formula."""
     is_formula = isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_STARTS)
     return f"'{value}" if is_formula else value

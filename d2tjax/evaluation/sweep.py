@@ -110,7 +110,12 @@ class _RunSweep:
         run, ledger = self._run, Measurements(self._run.folder, "sweep")
         done = {entry["key"]: entry["scores"] for entry in ledger.entries}
         generator = Generator(
-            run.model, run.features, run.devices, run.reranker, keeps_memories=len(self.cells) > 1
+            run.model,
+            run.features,
+            run.devices,
+            run.reranker,
+            run.checker,
+            keeps_memories=len(self.cells) > 1,
         )
         for split, examples in self._splits.items():
             scorer, encoded = (

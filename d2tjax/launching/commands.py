@@ -11,9 +11,12 @@ from d2tjax.config.schema import NO_TEACHER
 from d2tjax.data.corpora import CORPORA
 from d2tjax.data.datasets import SPLITS, Dataset
 from d2tjax.data.example import digest
+from d2tjax.data.learning import measure
+from d2tjax.data.sources import TEXTS_BESIDE
 from d2tjax.errors import D2TError, suggest
 from d2tjax.evaluation.evaluate import DATA_KEYS
 from d2tjax.evaluation.grid import Grid
+from d2tjax.recipes.default import Shape
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.run import settings_of
 from d2tjax.storage import INPUTS, STANDARD_INPUT, is_bucket, locate
@@ -77,8 +80,11 @@ class Command:
 
     def _check_training(self, changes: dict[str, Any]) -> None:
         data = {"data.source": self.options["--data"]} if "--data" in self.options else {}
-        config = recipes.load(next(iter(self.paths), None), changes | data)
+        recipe = next(iter(self.paths), None)
+        config = recipes.load(recipe, changes | data)
         folder, dataset = RunFolder(self.runs[0]), Dataset(config.data, prepare=False)
+        if recipe is None and folder.exists():
+            config = recipes.load(None, changes | data, Shape(*measure(dataset.require("train"))))
         folder.check_is_free()
         for other in {config.init, config.teacher} - {None, NO_TEACHER}:
             RunFolder(other or "").read_manifest()
@@ -100,6 +106,8 @@ class Command:
                 return path
             local = locate(path)
             copies[str(local)] = str(inputs / digest(str(local))[:8] / local.name)
+            if (texts := local.with_suffix(TEXTS_BESIDE.get(local.suffix, local.suffix))).exists():
+                copies[str(texts)] = str(locate(copies[str(local)]).with_name(texts.name))
             return copies[str(local)]
 
         paths = [path if path in recipes.names() else moved(path) for path in self.paths]

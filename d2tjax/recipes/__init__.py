@@ -9,9 +9,11 @@ from d2tjax.config.effects import refuse_idle, resolve
 from d2tjax.config.resolve import Overrides, Tree, flatten, merge, parse_overrides, validate
 from d2tjax.config.schema import RERANKER, Config, Decode, Loss, Train
 from d2tjax.errors import D2TError, suggest
+from d2tjax.recipes.default import Shape, settings_for
 from d2tjax.storage import read_text
 
 DEFAULT = "pointer-generator"
+_PARTS = ("reranker", "checks")
 _SUFFIXES = (".yaml", ".yml")
 _SECTIONS = {"loss": Loss, "train": Train, "decode": Decode}
 
@@ -30,9 +32,14 @@ def summaries() -> list[dict[str, str]]:
     ]
 
 
-def load(recipe: str | None = None, overrides: Overrides = None) -> Config:
-    """The settings of a built-in recipe or a YAML file, with overrides applied."""
-    recipe = recipe or DEFAULT
+def load(
+    recipe: str | None = None, overrides: Overrides = None, shape: Shape | None = None
+) -> Config:
+    """The settings of a built-in recipe or a YAML file, with overrides applied.
+
+    With no recipe they are the default ones, for data of this `shape` if it is known.
+    """
+    is_default, recipe = not recipe, recipe or DEFAULT
     changes = parse_overrides(overrides)
     if recipe.lower().endswith(_SUFFIXES):
         own = _parse(read_text(recipe), recipe)
@@ -46,13 +53,20 @@ def load(recipe: str | None = None, overrides: Overrides = None) -> Config:
     if size is not None and size not in sizes:
         hint = suggest(str(size), sizes) if sizes else "it has no other sizes"
         raise D2TError(f"size={size} is not a size of {recipe}; {hint}")
+    if is_default:
+        base = merge(base, settings_for(shape) if shape and not size else {}) | {"checks": True}
     base = merge(base, flatten(sizes.get(size, {})))
     if "stages" not in own:
         base.setdefault("stages", {"main": {}})
-    if _is_true(changes.pop("reranker", own.pop("reranker", base.pop("reranker", False)))):
+    parts = [
+        part
+        for part in _PARTS
+        if _is_true(part, changes.pop(part, own.pop(part, base.pop(part, False))))
+    ]
+    for part in parts:
         # Its stage comes first, so that the generator's training can be taken up again.
-        base = _overlaid(_built_in_file("parts/reranker"), base)
-    else:
+        base = _overlaid(_built_in_file(f"parts/{part}"), base)
+    if not parts:
         base.get("stages", {}).pop(RERANKER, None)
     written = flatten(own)
     config = resolve(merge(base, written), changes)
@@ -84,9 +98,9 @@ def _overlaid(base: Tree, changes: Tree) -> Tree:
     return base | changes | {key: _overlaid(base[key], changes[key]) for key in both}
 
 
-def _is_true(value: Any) -> bool:
+def _is_true(key: str, value: Any) -> bool:
     if str(value).lower() not in ("true", "false"):
-        raise D2TError(f"reranker={value}: expected true or false")
+        raise D2TError(f"{key}={value}: expected true or false")
     return str(value).lower() == "true"
 
 

@@ -16,12 +16,20 @@ class Candidate:
     _: KW_ONLY
     penalty: float | None = None
     """What a reranker took off the score."""
+    missing: list[str] | None = None
+    """The required fields that the text lacks. None for a run that does not check."""
+    unsupported: list[str] | None = None
+    """Its numbers, names and values that the record lacks."""
     ids: Sequence[int] = field(default=(), repr=False, compare=False)
 
     @classmethod
     def plain(cls, text: str) -> Self:
         """A text that no search scored."""
         return cls(text, 0.0, False, len(text.split()))
+
+    @property
+    def faults(self) -> int:
+        return len(self.missing or ()) + len(self.unsupported or ())
 
     def to_json(self) -> dict[str, Any]:
         return {

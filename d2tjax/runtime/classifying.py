@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from d2tjax.config.schema import Stage
+from d2tjax.config.resolve import stages_of
+from d2tjax.config.schema import RERANKER, Config, Stage
 from d2tjax.data.batch import SourceBatch
 from d2tjax.data.batching import round_up, source_batch
 from d2tjax.data.features import Encoded, Features
@@ -29,7 +30,7 @@ class Classifying:
         self.program = Program(devices, devices.map_rows(logits))
 
     def __call__(self, texts: Sequence[Encoded]) -> Float[np.ndarray, "N labels"]:
-        rows = _FEWEST_ROWS if len(texts) <= _MOST_ROWS else _MOST_ROWS
+        rows = _MOST_ROWS if len(texts) > _MOST_ROWS else _FEWEST_ROWS if len(texts) > 1 else 1
         rows = round_up(rows, self._devices.count)
         order = np.argsort([len(text.ids) for text in texts], kind="stable")
         logits = np.zeros((len(texts), self._labels), np.float32)
@@ -48,3 +49,15 @@ def trained_classifier(
         raise folder.untrained()
     weights = folder.stage(stage.name).read_weights()
     return Classifying(build_classifier(stage.model, features), weights, devices)
+
+
+def text_classifier(
+    folder: RunFolder, config: Config, features: Features, devices: Devices
+) -> Classifying | None:
+    """That of the reranker and the checker, if the run has one and facts for it to read."""
+    stages = [stage for stage in stages_of(config) if stage.component == RERANKER]
+    return (
+        trained_classifier(folder, stages[-1], features, devices)
+        if stages and features.labels
+        else None
+    )

@@ -15,10 +15,12 @@ from d2tjax.data.mentions import Mentions
 from d2tjax.data.updates import make_updates
 from d2tjax.data.variations import make_variations
 from d2tjax.messages import log
+from d2tjax.runtime.checker import Checker
 from d2tjax.runtime.teacher import Teacher
 
 _SPLITS = ("train", "valid")
 _VARIATIONS = "variations"
+_LEAST_KEPT = 0.2
 
 
 class Lessons(NamedTuple):
@@ -35,8 +37,11 @@ class Curriculum:
         encode = functools.partial(features.encode, limits=config.data)
         self.train, self.valid = (mapped(encode, examples) for examples in self._given.values())
         """As the user gave them."""
+        self._faithful: dict[str, Sequence[Example]] | None = None
 
-    def lessons(self, stage: Stage, teacher: Teacher | None) -> Lessons:
+    def lessons(
+        self, stage: Stage, teacher: Teacher | None, checker: Checker | None = None
+    ) -> Lessons:
         """Every record is learned from nothing. An edit model also revises drafts.
 
         A text that has a draft keeps its reference, since a teacher never sees the draft.
@@ -45,9 +50,18 @@ class Curriculum:
         if not stage.model.writes:
             facts = Facts(self._features)
             return Lessons(facts.lessons(self.train), facts.lessons(self.valid))
+        given = self._given
+        if checker and stage.train.skip_noisy:
+            if self._faithful is None:
+                self._faithful = {split: _faithful(given[split], checker, split) for split in given}
+            # A teacher writes anew for every input.
+            given = given if teacher else self._faithful
         if not (teacher or stage.model.edits or data.draft or data.required):
-            return Lessons(self.train, self.valid)
-        bare = {split: _without_starts(examples) for split, examples in self._given.items()}
+            if given is self._given:
+                return Lessons(self.train, self.valid)
+            encode = functools.partial(self._features.encode, limits=data)
+            return Lessons(map(encode, given["train"]), map(encode, given["valid"]))
+        bare = {split: _without_starts(examples) for split, examples in given.items()}
         if teacher and stage.train.variations:
             bare[_VARIATIONS] = make_variations(bare["train"], self._config.seed)
         taught = teacher.relabel(bare) if teacher else bare
@@ -76,6 +90,23 @@ class Curriculum:
 def relation_lessons(dataset: Dataset, features: Features) -> Lessons:
     train, valid = (Mentions(features).lessons(dataset.split(split)) for split in _SPLITS)
     return Lessons(train, valid)
+
+
+def _faithful(examples: Sequence[Example], checker: Checker, split: str) -> Sequence[Example]:
+    """Without the texts that fail the checks, from which a model would learn to fail them too."""
+    kept: list[Example] = []
+    total, last = 0, None
+    for example, text, findings in checker.of_references(examples):
+        total += 1
+        if not any(findings):
+            texts = kept.pop().references if example is last else ()
+            kept.append((last := example)._replace(references=(*texts, text)))
+    count = sum(len(example.references) for example in kept)
+    is_enough = count >= _LEAST_KEPT * total
+    if split == "train":
+        verdict = "only those are learned" if is_enough else "too few, so all are learned"
+        log.info(f"checks: {count:,} of {total:,} training texts pass; {verdict}")
+    return kept if is_enough else examples
 
 
 def _without_starts(examples: Sequence[Example]) -> list[Example]:

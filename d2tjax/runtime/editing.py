@@ -63,7 +63,9 @@ class Editing:
             canvas[row, : length + 2] = BEGIN, *member.start, END
             locks[row, 1 : length + 1] = member.locks
             revising[row] = bool(member.source.draft)
-        allowed = self._features.allowed(members, call.rows, self._config.allow_unknown)
+        allowed = self._features.allowed(
+            members, call.rows, self._config.allow_unknown, self._config.check
+        )
         allowed[:, END] = False
         return Starts(canvas, locks, revising, allowed)
 

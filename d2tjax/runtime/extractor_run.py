@@ -62,7 +62,11 @@ class ExtractorRun(Run):
         return found
 
     def decode(
-        self, examples: Sequence[Example], config: Config, trace: bool = False
+        self,
+        examples: Sequence[Example],
+        config: Config,
+        trace: bool = False,
+        findings: bool = False,
     ) -> list[Generation]:
         """The relations of each example's own text."""
         texts, games = [each.references[0] for each in examples], list(map(game_of, examples))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import jax
@@ -14,7 +14,9 @@ from flax import traverse_util
 
 from d2tjax.config.resolve import flatten, validate
 from d2tjax.config.schema import Config, Decode
+from d2tjax.data.example import digest
 from d2tjax.data.features import Features
+from d2tjax.data.tables import Row
 from d2tjax.errors import D2TError
 from d2tjax.runtime import claim, hosts
 from d2tjax.seams import Params
@@ -26,7 +28,7 @@ FORMAT_VERSION = 1
 _BEFORE_TRAINING = (claim.FILE, JOBS, INPUTS)
 # Data is compared by its fingerprints, not by its paths.
 _MAY_CHANGE = re.compile(
-    r"decode\..*|data\.(source|valid|test)"
+    r"decode\..*|data\.(source|valid|test|encoding)"
     r"|(stages\.[^.]+\.)?train\.(steps|epochs|min_steps|log_every|checkpoint_every|keep_checkpoints)"
     r"|(stages\.[^.]+\.)?train\.(sharding|profile_at)"
 )
@@ -126,6 +128,14 @@ class RunFolder:
 
     def write_teacher_texts(self, texts: dict[str, list[str]] | None) -> None:
         _write_or_remove(self._teacher_texts, texts)
+
+    def keep_rows(self, rows: Iterable[Row]) -> str:
+        """Rows from Python as a file of the run, so that it can resume and be evaluated."""
+        lines = (json.dumps(row.cells, ensure_ascii=False, default=str) + "\n" for row in rows)
+        content = "".join(lines)
+        path = self.path / INPUTS / f"{digest(content)[:16]}.jsonl"
+        write_once(path, content)
+        return str(path)
 
     def untrained(self) -> D2TError:
         return D2TError(f"{self.path} has no weights yet; run its train command again to resume")

@@ -21,8 +21,10 @@ from d2tjax.layers.linear import with_precision
 from d2tjax.models.build import AnyModel
 from d2tjax.runtime import hosts
 from d2tjax.runtime.candidates import Candidate
+from d2tjax.runtime.checker import Checker
 from d2tjax.runtime.devices import Devices, Program
 from d2tjax.runtime.editing import Editing
+from d2tjax.runtime.faithful import search_faithfully
 from d2tjax.runtime.reranking import Reranker
 from d2tjax.runtime.scheduling import Call, Job
 from d2tjax.runtime.stepwise import Stepwise, search
@@ -34,6 +36,7 @@ __all__ = ["Generator", "search"]
 # From about here on, a step takes longer to read the weights than to launch its kernels.
 _LARGE_MODEL_WEIGHTS = 5_000_000
 _MOST_MEMORY_BYTES = 2 << 30
+_REQUESTS_KEPT = 3
 _with_precision = jax.jit(with_precision, static_argnums=1)
 
 
@@ -82,14 +85,15 @@ class Generator:
         features: Features,
         devices: Devices,
         reranker: Reranker | None = None,
+        checker: Checker | None = None,
         keeps_memories: bool = False,
     ) -> None:
         """With `keeps_memories`, calls for the same weights and examples encode only once."""
         self._memories = _Memories(devices) if keeps_memories else None
         self._model, self._features, self._devices = model, features, devices
         self.programs: dict[tuple[Hashable, DTypeLike, Devices], Program] = {}
-        self._reranker = reranker
-        self._latest: tuple[Params, object, list[_Worker]] | None = None
+        self._reranker, self._checker = reranker, checker
+        self._placed: tuple[Params, dict[object, list[_Worker]]] = None, {}
 
     @property
     def compile_seconds(self) -> float:
@@ -102,16 +106,30 @@ class Generator:
         config: Decode,
         seed: int,
         trace: bool = False,
+        findings: bool = False,
     ) -> list[list[Candidate]]:
         """The candidates of each example, in order. Each host of a job decodes its share."""
         if self._memories:
             self._memories.forget_unless(params, examples)
-        return hosts.divide(
-            lambda share: self._decode(params, share, config, seed, trace), examples
-        )
+
+        def of_share(share: Sequence[Encoded]) -> list[list[Candidate]]:
+            def search(rows: Sequence[Encoded], settings: Decode) -> list[list[Candidate]]:
+                return self._decode(params, rows, settings, seed, trace, is_first=rows is share)
+
+            if self._checker is None or not (findings or config.check):
+                return search(share, config)
+            return search_faithfully(search, share, config, self._features, self._checker)
+
+        return hosts.divide(of_share, examples)
 
     def _decode(
-        self, params: Params, examples: Sequence[Encoded], config: Decode, seed: int, trace: bool
+        self,
+        params: Params,
+        examples: Sequence[Encoded],
+        config: Decode,
+        seed: int,
+        trace: bool,
+        is_first: bool,
     ) -> list[list[Candidate]]:
         features = self._features
         method = (
@@ -130,7 +148,7 @@ class Generator:
             rows = method.rows(members, call)
             worker = idle.get()
             try:
-                if self._memories and worker.reader:
+                if self._memories and worker.reader and is_first:
                     read = functools.partial(worker.reader, worker.shared[0], source)
                     source = self._memories.of(call, (config.precision, plan.places), read)
                 results = list(map(np.asarray, worker.program(worker.shared, (source, rows))))
@@ -163,9 +181,11 @@ class Generator:
         count: int,
     ) -> list[_Worker]:
         """Kept for the next call, which mostly asks for the same."""
-        latest, request = self._latest, (config, seed, plan, count)
-        if latest is not None and latest[0] is params and latest[1] == request:
-            return latest[2]
+        request, (weights, known) = (config, seed, plan, count), self._placed
+        if weights is params and request in known:
+            return known[request]
+        if weights is not params or len(known) == _REQUESTS_KEPT:
+            self._placed = params, {}
         is_large = sum(leaf.size for leaf in jax.tree.leaves(params)) > _LARGE_MODEL_WEIGHTS
         dtype = self._devices.compute_type(config.precision, pays=is_large)
         weights = params if dtype == np.float32 else _with_precision(params, dtype)
@@ -178,7 +198,7 @@ class Generator:
             own = weights if devices is self._devices else jax.device_get(weights)
             shared = devices.replicate((own, method.knobs(seed)))
             workers.append(_Worker(program, reader, shared))
-        self._latest = params, request, workers
+        self._placed[1][request] = workers
         return workers
 
     def _program(

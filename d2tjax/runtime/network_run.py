@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from d2tjax.config.resolve import stages_of
-from d2tjax.config.schema import GENERATOR, RERANKER, Config, Stage
+from d2tjax.config.schema import GENERATOR, Config, Stage
 from d2tjax.data.batch import UNKNOWN
 from d2tjax.data.example import Example, Source, without_references
 from d2tjax.data.features import Encoded
@@ -13,7 +13,8 @@ from d2tjax.errors import D2TError
 from d2tjax.messages import log
 from d2tjax.models.build import build_model
 from d2tjax.runtime.candidates import Candidate
-from d2tjax.runtime.classifying import trained_classifier
+from d2tjax.runtime.checker import Checker
+from d2tjax.runtime.classifying import text_classifier
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.generation import Generator
@@ -34,20 +35,28 @@ class NetworkRun(Run):
         self.stage_folder = folder.stage(stage.name)
         self.params = self.devices.replicate(self.stage_folder.read_weights())
         self.known_fields = self.features.fields
-        self.reranker = None
-        for own in (each for each in stages_of(config) if each.component == RERANKER):
-            classifier = trained_classifier(folder, own, self.features, self.devices)
-            self.reranker = Reranker(classifier, self.features)
-        self.generator = Generator(self.model, self.features, self.devices, self.reranker)
+        classifier = text_classifier(folder, config, self.features, self.devices)
+        self.reranker = Reranker(classifier, self.features) if classifier else None
+        self.checker = Checker(self.features, classifier) if self.features.uses else None
+        self.checks_texts = self.checker is not None
+        if config.decode.check and not self.checks_texts:
+            raise D2TError(f"decode.check needs a newer run: {folder.path} knows no field's use")
+        self.generator = Generator(
+            self.model, self.features, self.devices, self.reranker, self.checker
+        )
 
     def decode(
-        self, examples: Sequence[Example], config: Config, trace: bool = False
+        self,
+        examples: Sequence[Example],
+        config: Config,
+        trace: bool = False,
+        findings: bool = False,
     ) -> list[Generation]:
         distinct: dict[Source, Example] = {}
         for example in without_references(examples):
             distinct.setdefault(example.source, example)
         encoded = self.encode(list(distinct.values()), config)
-        results = self.generator(self.params, encoded, config.decode, config.seed, trace)
+        results = self.generator(self.params, encoded, config.decode, config.seed, trace, findings)
         self._warn_of_losses(encoded, results, config)
         by_input = dict(zip(distinct, results, strict=True))
         return [Generation(each.id, by_input[each.source]) for each in examples]
@@ -76,7 +85,7 @@ class NetworkRun(Run):
             log.warning(
                 f"{len(cut)} texts were ended by decode.max_length, first at {cut[0].place}"
             )
-        if not (self.model.config.copying or config.decode.replace_unknown):
+        if not (self.model.config.copying or config.decode.replace_unknown or config.decode.check):
             size = self.features.vocabulary_size
             if unread := [row for row in rows if max(row.ids) >= size or UNKNOWN in row.ids]:
                 log.warning(

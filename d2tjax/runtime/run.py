@@ -1,8 +1,9 @@
 """A trained run, ready to generate."""
 
 import functools
+import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +11,20 @@ from d2tjax.config.effects import resolve
 from d2tjax.config.resolve import Overrides, component_of, parse_overrides
 from d2tjax.config.schema import GENERATOR, Config, Data
 from d2tjax.data.example import Example
-from d2tjax.data.files import read_file, read_mappings
-from d2tjax.errors import D2TError
+from d2tjax.data.files import examples_of, rows_of
+from d2tjax.data.sources import python_rows
+from d2tjax.data.tables import Row
+from d2tjax.errors import D2TError, listed
+from d2tjax.messages import log
 from d2tjax.runtime import hosts
 from d2tjax.runtime.candidates import Candidate
 from d2tjax.runtime.folder import RunFolder
-from d2tjax.storage import STANDARD_INPUT, PathLike
+from d2tjax.storage import STANDARD_INPUT, PathLike, describe
 
 Input = Iterable[Mapping[str, Any]] | PathLike
-"""Mappings of fields to values, or a CSV or JSON file, or `-` for standard input."""
+"""Mappings of fields to values, a data frame, a file, or `-` for standard input."""
 
+_ROWS_AT_A_TIME, _FEW_FIELDS = 4096, 100
 _START_COLUMNS = ("draft", "required")
 _READING_KEYS = tuple(
     f"data.{name}"
@@ -27,6 +32,7 @@ _READING_KEYS = tuple(
         "id",
         "ignore",
         "target",
+        "encoding",
         "max_source_tokens",
         "max_target_tokens",
         *_START_COLUMNS,
@@ -51,6 +57,7 @@ class Run:
     """What every kind of run offers. `load` gives the right kind."""
 
     known_fields: Sequence[str] = ()
+    checks_texts = False
     reads_texts = False
     """Whether its input rows must have their texts."""
 
@@ -62,20 +69,34 @@ class Run:
         config = self._with(overrides)
         if config.decode.texts_per_row > 1:
             raise D2TError("generate gives one text for each row; for more, call generate_all")
-        return [each.text for each in self.decode(self.read(rows, config), config)]
+        return [
+            each.text for _, part in self._parts(rows, config) for each in self.decode(part, config)
+        ]
 
     def generate_all(
         self, rows: Input, overrides: Overrides = None, trace: bool = False
     ) -> list[Generation]:
         """Each row's id and scored candidates. `trace` adds an edit model's rounds."""
+        return [result for _, result in self.stream(rows, overrides, trace)]
+
+    def stream(
+        self, rows: Input, overrides: Overrides = None, trace: bool = False
+    ) -> Iterator[tuple[Row, Generation]]:
+        """Each row with its result, in order. Only a few thousand are held at a time."""
         config = self._with(overrides)
         if trace and not config.model.edits:
             raise D2TError("a trace shows rounds of edits; it needs a model such as levenshtein")
-        return self.decode(self.read(rows, config), config, trace)
+        for part, examples in self._parts(rows, config):
+            yield from zip(part, self.decode(examples, config, trace, findings=True), strict=True)
 
     def decode(
-        self, examples: Sequence[Example], config: Config, trace: bool = False
+        self,
+        examples: Sequence[Example],
+        config: Config,
+        trace: bool = False,
+        findings: bool = False,
     ) -> list[Generation]:
+        """With `findings`, candidates say what they lack and add even if `decode.check` is off."""
         raise NotImplementedError
 
     def log_compilation(self) -> None:
@@ -85,6 +106,9 @@ class Run:
         return with_overrides(self.config, overrides, _READING_KEYS) if overrides else self.config
 
     def read(self, rows: Input, config: Config) -> list[Example]:
+        return [example for _, examples in self._parts(rows, config) for example in examples]
+
+    def _parts(self, rows: Input, config: Config) -> Iterator[tuple[list[Row], list[Example]]]:
         # The columns that training had are optional, but one that is named now must be there.
         data = config.data
         needed = [
@@ -95,10 +119,24 @@ class Run:
         if isinstance(rows, str | os.PathLike):
             if rows == STANDARD_INPUT and hosts.count() > 1:
                 raise D2TError("several hosts cannot share standard input; name a file")
-            return read_file(
-                rows, data, targets=self.reads_texts, fields=self.known_fields, needed=needed
-            )
-        return read_mappings(rows, data, needed, self.reads_texts)
+            name, read = describe(rows), rows_of(rows, data, self.reads_texts, self.known_fields)
+        else:
+            name, read = "the input", python_rows(rows)
+        while part := list(itertools.islice(read, _ROWS_AT_A_TIME)):
+            examples = examples_of(part, name, data, targets=self.reads_texts, needed=needed)
+            if isinstance(rows, str | os.PathLike):
+                self._warn_of_absent_columns(part, examples, name)
+            needed = []
+            yield part, examples
+
+    def _warn_of_absent_columns(self, rows: list[Row], examples: list[Example], name: str) -> None:
+        columns = {str(column).casefold() for row in rows for column in row.cells}
+        is_flat = not columns.isdisjoint(map(str.casefold, self.known_fields))
+        columns.update(r.field.casefold() for each in examples for r in each.source.records)
+        absent = [field for field in self.known_fields if field.casefold() not in columns]
+        # Tables of many kinds have many fields, and each only a few of them.
+        if absent and is_flat and len(self.known_fields) <= _FEW_FIELDS:
+            log.warning(f"{name} lacks columns that training had: {listed(absent)}")
 
     @functools.cached_property
     def _training_data(self) -> Data:

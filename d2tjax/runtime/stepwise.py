@@ -16,7 +16,7 @@ from d2tjax.errors import D2TError
 from d2tjax.models.seq2seq import Seq2Seq
 from d2tjax.runtime.candidates import Candidate
 from d2tjax.runtime.devices import Devices
-from d2tjax.runtime.scheduling import Call, Schedule, schedule
+from d2tjax.runtime.scheduling import Call, Schedule, power_of_two, schedule
 from d2tjax.seams import Params, Read
 
 
@@ -34,6 +34,7 @@ class Stepwise:
 
     def __init__(self, features: Features, config: Decode) -> None:
         self._features, self._config = features, config
+        self._phrase_shape: tuple[int, int] | None = None
         self.samples = config.samples if config.search == "sample" else 1
 
     def knobs(self, seed: int) -> Knobs:
@@ -41,6 +42,10 @@ class Stepwise:
 
     def plan(self, examples: Sequence[Encoded], devices: Devices) -> tuple[Plan, Schedule]:
         plan = Plan.of(self._config, self._features.length_limit(self._config))
+        if sizes := [len(phrase) for example in examples for phrase in example.phrases]:
+            most = max(len(example.phrases) for example in examples)
+            # Few shapes, so few compilations.
+            self._phrase_shape = power_of_two(max(8, most)), power_of_two(max(8, *sizes))
         lengths = [len(example.ids) for example in examples]
         dealt = schedule(lengths, self.samples, plan.hypotheses, self._config.batch_size, devices)
         return plan._replace(places=dealt.places), dealt
@@ -53,7 +58,17 @@ class Stepwise:
                 content = digest((records, member.source.placeholders))
                 identity[row] = int(content[:8], 16), job.sample
         unknown = self._config.allow_unknown or self._config.replace_unknown
-        return Rows(self._features.allowed(members, call.rows, unknown), identity)
+        allowed = self._features.allowed(members, call.rows, unknown, self._config.check)
+        return Rows(allowed, identity, self._phrases(members, call.rows))
+
+    def _phrases(self, members: list[Encoded], rows: int) -> np.ndarray | None:
+        if self._phrase_shape is None:
+            return None
+        phrases = np.zeros((rows, *self._phrase_shape), np.int32)
+        for row, member in zip(phrases, members, strict=False):
+            for own, phrase in zip(row, member.phrases, strict=False):
+                own[: len(phrase)] = phrase
+        return phrases
 
     def candidates(
         self, example: Encoded, tokens: np.ndarray, scores: np.ndarray

@@ -12,7 +12,11 @@ from d2tjax.symbolic.template import describe
 
 class TemplateRun(Run):
     def decode(
-        self, examples: Sequence[Example], config: Config, trace: bool = False
+        self,
+        examples: Sequence[Example],
+        config: Config,
+        trace: bool = False,
+        findings: bool = False,
     ) -> list[Generation]:
         template, missing = config.model.decoder, {v.casefold() for v in config.data.missing}
         assert isinstance(template, schema.Template)

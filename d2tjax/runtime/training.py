@@ -1,6 +1,7 @@
 """From a recipe and data to a finished run folder, stage by stage."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 from collections.abc import Callable
@@ -23,10 +24,12 @@ from d2tjax.data.batching import Batches
 from d2tjax.data.datasets import SPLITS, Dataset, with_absolute_paths
 from d2tjax.data.example import fingerprint
 from d2tjax.data.features import Features
-from d2tjax.data.labels import with_facts
+from d2tjax.data.labels import with_choices, with_facts
 from d2tjax.data.lazy import spread
-from d2tjax.data.learning import learn_features
+from d2tjax.data.learning import learn_features, measure
 from d2tjax.data.mentions import learn_mentions
+from d2tjax.data.sources import python_rows
+from d2tjax.data.uses import with_needs
 from d2tjax.errors import listed
 from d2tjax.messages import log
 from d2tjax.metrics import Scorer
@@ -39,15 +42,18 @@ from d2tjax.objectives.classification import Classification
 from d2tjax.objectives.imitation import Imitation
 from d2tjax.objectives.likelihood import Likelihood
 from d2tjax.objectives.terms import Objective
+from d2tjax.recipes.default import Shape
 from d2tjax.runtime import hosts
+from d2tjax.runtime.checker import Checker
 from d2tjax.runtime.claim import claim
+from d2tjax.runtime.classifying import text_classifier
 from d2tjax.runtime.curriculum import Curriculum, Lessons, relation_lessons
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.generation import Generator
 from d2tjax.runtime.loading import load_network, open_run
 from d2tjax.runtime.loop import Loop
-from d2tjax.runtime.run import Run
+from d2tjax.runtime.run import Input, Run
 from d2tjax.runtime.teacher import Teacher
 from d2tjax.runtime.validation import Validator
 from d2tjax.runtime.warm_start import adopt, borrow
@@ -56,27 +62,31 @@ from d2tjax.storage import PathLike, locate
 
 # Above this share of unknown words in the texts, the output will be visibly poor.
 _WORRYING_UNKNOWN_RATE = 0.05
-_EXAMPLES_INSPECTED = 50_000
+_EXAMPLES_INSPECTED, _EXAMPLES_READ = 50_000, 1000
 
 
 def train(
     recipe: PathLike | None = None,
     *,
-    data: PathLike | None = None,
+    data: Input | None = None,
     out: PathLike,
     overrides: Overrides = None,
 ) -> Run:
     """Train a built-in recipe or a YAML file into the folder `out`, or resume the run there."""
-    changes = parse_overrides(overrides)
-    if data is not None:
+    changes, folder, name = parse_overrides(overrides), RunFolder(out), os.fspath(recipe or "")
+    if isinstance(data, str | os.PathLike):
         changes["data.source"] = os.fspath(data)
-    config = recipes.load(os.fspath(recipe) if recipe else None, changes)
-    folder, devices = RunFolder(out), Devices.first(config.devices)
+    devices = Devices.first(recipes.load(name, changes).devices)
     folder.check_is_free()
+    if data is not None and "data.source" not in changes:
+        changes["data.source"] = folder.keep_rows(python_rows(data))
+    dataset = Dataset(recipes.load(name, changes).data)
+    hosts.leader_first(lambda: dataset.require("train"))
+    config = recipes.load(name, changes, None if name else Shape(*measure(dataset.split("train"))))
     with contextlib.ExitStack() as claimed:
         checks: list[Callable[[], None]] = []
         hosts.once(lambda: checks.append(claimed.enter_context(claim(folder.path))))
-        training = _Training(config, folder, devices, lambda: checks[0]())
+        training = _Training(config, dataset, folder, devices, lambda: checks[0]())
         training.fit_stages()
     return open_run(training.folder, training.folder.with_chosen_decode(training.config))
 
@@ -101,10 +111,16 @@ class _Training:
     """Checks everything that it can before it writes to the folder."""
 
     def __init__(
-        self, config: Config, folder: RunFolder, devices: Devices, check_claim: Callable[[], None]
+        self,
+        config: Config,
+        dataset: Dataset,
+        folder: RunFolder,
+        devices: Devices,
+        check_claim: Callable[[], None],
     ) -> None:
         self.folder, self.devices, self._check_claim = folder, devices, check_claim
-        self.dataset = Dataset(config.data)
+        self.dataset = dataset
+        self._checker: Checker | None = None
         init = config.init and str(locate(config.init))
         teacher = config.teacher
         if teacher not in (None, NO_TEACHER):
@@ -113,7 +129,6 @@ class _Training:
             update={"data": with_absolute_paths(config.data), "init": init, "teacher": teacher}
         )
 
-        hosts.leader_first(lambda: self.dataset.require("train"))
         self.fingerprints = {split: fingerprint(self.dataset.split(split)) for split in SPLITS}
         if folder.exists():
             folder.check_resumes(self.config, self.fingerprints)
@@ -131,8 +146,11 @@ class _Training:
             return learn_mentions(examples, config.data.min_count)
         base = load_network(config.init).features if config.init else None
         features = learn_features(examples, config.data, base)
-        has_reranker = any(stage.component == RERANKER for stage in config.stages.values())
-        return with_facts(features, examples) if has_reranker else features
+        if all(stage.component != RERANKER for stage in config.stages.values()):
+            return dataclasses.replace(
+                features, labels=(), uses=with_needs(features.uses, {}, "optional")
+            )
+        return with_facts(features, examples) if config.decode.rerank else with_choices(features)
 
     @functools.cached_property
     def curriculum(self) -> Curriculum:
@@ -147,6 +165,10 @@ class _Training:
         if not self.config.model.extracts:
             self._describe(stages[-1].model.copying)
         for index, stage in enumerate(stages):
+            if stage.component == RERANKER and not self.features.labels:
+                continue
+            if stage.model.writes and self._checker is None and self.features.uses:
+                self._checker = self._settled_checker()
             # Later stages were built on this one's weights, so it cannot go on.
             if any(self.folder.stage(later.name).has_checkpoint() for later in stages[index + 1 :]):
                 log.info(f"{stage.name}: already trained")
@@ -168,6 +190,21 @@ class _Training:
                 self.folder.write_teacher_texts(None)
             loop.fit(params, (self.config.seed + index) % 2**32)
 
+    def _settled_checker(self) -> Checker:
+        """Once its classifier is trained, it can tell which paraphrased fields the texts state."""
+        classifier = text_classifier(self.folder, self.config, self.features, self.devices)
+        if any(use.need is None for use in self.features.uses):
+            examples = spread(self.dataset.split("train"), _EXAMPLES_READ)
+            gains = Checker(self.features, classifier).gains(examples)
+            uses = hosts.once(lambda: with_needs(self.features.uses, gains))
+            self.features = dataclasses.replace(self.features, uses=uses)
+        by_use: dict[str, list[str]] = {}
+        for use in self.features.uses:
+            by_use.setdefault(str(use), []).append(use.field)
+        for use_text, fields in sorted(by_use.items()):
+            log.info(f"{use_text}: {listed(fields)}")
+        return Checker(self.features, classifier)
+
     def _loop(self, stage: Stage, model: Model) -> Loop:
         devices, train = self.devices.with_other_hosts(), stage.train
         objective = objective_of(model, stage, self.features, devices)
@@ -175,7 +212,7 @@ class _Training:
         if stage.model.extracts:
             lessons = relation_lessons(self.dataset, self.features)
         else:
-            lessons = self.curriculum.lessons(stage, teacher)
+            lessons = self.curriculum.lessons(stage, teacher, self._checker)
         batches = batches_of(lessons, train, self.config.seed, devices)
         validator = None
         if self.dataset.split("valid"):
@@ -191,7 +228,7 @@ class _Training:
             return None
         examples = self.dataset.split("valid")
         scorer = Scorer.of(examples, [metric], self.dataset.convention("valid"))
-        generator = Generator(model, self.features, self.devices)
+        generator = Generator(model, self.features, self.devices, checker=self._checker)
 
         def judge(params: Params) -> float:
             placed = self.devices.replicate(params)
@@ -213,7 +250,11 @@ class _Training:
             trained, features, origin = run.params, run.features, f"init={self.config.init}"
         elif self.teacher and stage.component == GENERATOR and stage.train.start_from_teacher:
             run = self.teacher.run
-            return borrow(params, run.params) if run.features == self.features else params
+            return (
+                borrow(params, run.params)
+                if run.features.tokens == self.features.tokens
+                else params
+            )
         else:
             return params
         return adopt(params, trained, len(features.tokens), origin)

@@ -92,7 +92,10 @@ def test_evaluate_and_score_print_one_object(trained, cafes):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["train", "--data", "absent.csv", "--out", "{tmp}/run"], "absent.csv"),
+        (
+            ["train", "pointer-generator", "--data", "absent.csv", "--out", "{tmp}/run"],
+            "absent.csv",
+        ),
         (["train", "transfomer", "--out", "{tmp}/run"], "did you mean transformer"),
         (["train", "--out", "{tmp}/run", "train.stpes=1"], "did you mean train.steps"),
         (["generate", "{tmp}", "-"], "not a run folder"),

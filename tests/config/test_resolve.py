@@ -20,14 +20,16 @@ def test_a_printed_recipe_loads_as_itself(name, size, tmp_path):
 
 def test_values_are_typed_by_the_schema():
     words = ["train.learning_rate=1e-3", "data.target=no", "data.ignore=a,007", "train.steps=null"]
-    config = recipes.load(None, words)
+    config = recipes.load("pointer-generator", words)
     assert config.train.learning_rate == 0.001
     assert (config.data.target, config.data.ignore) == ("no", ("a", "007"))
     assert config.train.steps is None
 
 
 def test_nested_and_dotted_overrides_agree():
-    assert recipes.load(None, {"train": {"steps": 3}}) == recipes.load(None, ["train.steps=3"])
+    assert recipes.load("pointer-generator", {"train": {"steps": 3}}) == recipes.load(
+        "pointer-generator", ["train.steps=3"]
+    )
 
 
 def test_a_new_kind_keeps_the_settings_that_still_apply():
@@ -53,9 +55,12 @@ def test_a_file_may_not_set_what_has_no_effect(tmp_path):
 
 
 def test_epochs_that_are_asked_for_are_not_stretched():
-    assert recipes.load().train.min_steps > 0
-    assert recipes.load(None, ["train.epochs=1"]).train.min_steps == 0
-    assert recipes.load(None, ["train.min_steps=9", "train.epochs=1"]).train.min_steps == 9
+    assert recipes.load("pointer-generator").train.min_steps > 0
+    assert recipes.load("pointer-generator", ["train.epochs=1"]).train.min_steps == 0
+    assert (
+        recipes.load("pointer-generator", ["train.min_steps=9", "train.epochs=1"]).train.min_steps
+        == 9
+    )
 
 
 def test_the_documented_recipe_loads(tmp_path):
@@ -70,7 +75,10 @@ def test_the_documented_recipe_loads(tmp_path):
 
 def test_steps_cap_every_stage():
     def caps(*words):
-        return [s.train.steps for s in stages_of(recipes.load(None, ["size=paper", *words]))]
+        return [
+            s.train.steps
+            for s in stages_of(recipes.load("pointer-generator", ["size=paper", *words]))
+        ]
 
     assert caps() == [None, 3000]
     assert caps("train.steps=10") == [10, 10]
@@ -101,7 +109,7 @@ def test_steps_cap_every_stage():
 )
 def test_bad_settings_are_named(words, message):
     with pytest.raises(D2TError, match=message):
-        recipes.load(None, words)
+        recipes.load("pointer-generator", words)
 
 
 def test_every_key_is_documented():

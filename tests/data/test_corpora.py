@@ -74,7 +74,9 @@ def test_a_corpus_prepares_and_trains_without_tensorflow(small_e2e, tmp_path):
         pytest.skip("TensorFlow is installed")
     cache = {"D2TJAX_CACHE": str(tmp_path / "cache")}
     assert json.loads(command("prepare", "e2e", "--json", environment=cache).stdout)["folder"]
-    done = command("train", "--data", "e2e", "--out", tmp_path / "run", *words(TINY))
+    done = command(
+        "train", "pointer-generator", "--data", "e2e", "--out", tmp_path / "run", *words(TINY)
+    )
     assert done.returncode == 0, done.stderr
 
 

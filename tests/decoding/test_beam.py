@@ -54,7 +54,7 @@ def scores_by_teacher_forcing(
     prediction = jax.jit(model.apply)({"params": params}, copies, target, None)
     real = target > 0
     log_prob = (prediction.target_log_probs(target)[0] * real).sum(1)
-    coverage = (prediction.attention * real[..., None]).sum(1)[:, source.ids[row] > 0]
+    coverage = (prediction.pointer * real[..., None]).sum(1)[:, source.ids[row] > 0]
     uncovered = np.log(np.clip(coverage, 1e-6, 1)).sum(1)
     return np.asarray(log_prob / real.sum(1) ** length_penalty + coverage_penalty * uncovered)
 

@@ -18,7 +18,9 @@ SETTINGS |= {"train.checkpoint_every": 30, "train.keep_checkpoints": 3}
 
 @pytest.fixture(scope="module")
 def original(cafes, tmp_path_factory):
-    return d2tjax.train(data=cafes, out=tmp_path_factory.mktemp("run"), overrides=SETTINGS)
+    return d2tjax.train(
+        "pointer-generator", data=cafes, out=tmp_path_factory.mktemp("run"), overrides=SETTINGS
+    )
 
 
 @pytest.fixture
@@ -84,8 +86,15 @@ def test_the_best_settings_become_the_defaults_and_outlast_a_resume(run, cafes):
     rows = d2tjax.sweep(run, ONE | {"decode.min_length": "25,3,24"}, "chrf", save_best=True)
     best = max(rows, key=lambda row: row["chrf"])["decode.min_length"]
     assert d2tjax.load(run).config.decode.min_length == best != 1
-    assert d2tjax.train(data=cafes, out=run, overrides=SETTINGS).config.decode.min_length == best
-    d2tjax.train(data=cafes, out=run, overrides=SETTINGS | {"decode.min_length": 2})
+    assert (
+        d2tjax.train(
+            "pointer-generator", data=cafes, out=run, overrides=SETTINGS
+        ).config.decode.min_length
+        == best
+    )
+    d2tjax.train(
+        "pointer-generator", data=cafes, out=run, overrides=SETTINGS | {"decode.min_length": 2}
+    )
     assert d2tjax.load(run).config.decode.min_length == 2
 
 

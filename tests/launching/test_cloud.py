@@ -211,7 +211,18 @@ def test_the_wheel_holds_the_templates(cafes, tmp_path):
     build = "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, ROOT
     subprocess.run([sys.executable, "-m", "pip", *build], check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    arguments = "launch", "slurm", "--dry-run", "--", "train", "--data", cafes, "--out", "run"
+    arguments = (
+        "launch",
+        "slurm",
+        "--dry-run",
+        "--",
+        "train",
+        "pointer-generator",
+        "--data",
+        cafes,
+        "--out",
+        "run",
+    )
     shown = subprocess.check_output(
         [sys.executable, "-m", "d2tjax", *arguments], cwd=tmp_path / "site"
     )

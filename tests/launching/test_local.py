@@ -38,18 +38,22 @@ def test_two_hosts_of_two_devices_train_and_resume_as_one_of_four_does(cafes, tm
     """github.com/google/orbax/issues/648, github.com/AI-Hypercomputer/maxtext/issues/1760"""
     settings = SETTINGS | {"train.log_every": 3, "train.validate_every": 9}
     one, two, moved = tmp_path / "one", tmp_path / 'it\'s "two" $HOME', tmp_path / "moved"
-    d2tjax.train(data=cafes, out=one, overrides=settings | {"devices": 4})
+    d2tjax.train("pointer-generator", data=cafes, out=one, overrides=settings | {"devices": 4})
     on_eight = {"devices": 8, "train.sharding": "sharded", "train.steps": 3}
-    d2tjax.train(data=cafes, out=two, overrides=settings | on_eight)
+    d2tjax.train("pointer-generator", data=cafes, out=two, overrides=settings | on_eight)
     shutil.copytree(two, moved)
 
     sharded = words(settings | {"train.sharding": "sharded", "train.steps": 10})
-    done = command(*TWO_BY_TWO, "train", "--data", cafes, "--out", two, *sharded)
+    done = command(
+        *TWO_BY_TWO, "train", "pointer-generator", "--data", cafes, "--out", two, *sharded
+    )
     assert (done.returncode, done.stdout) == (0, f"{two}\n"), done.stderr
     assert done.stderr.count("resuming from step 3") == 1
     assert "for 4 x cpu" in done.stderr
     for folder in (two, moved):
-        d2tjax.train(data=cafes, out=folder, overrides=settings | {"devices": 1})
+        d2tjax.train(
+            "pointer-generator", data=cafes, out=folder, overrides=settings | {"devices": 1}
+        )
         assert_trees_close(weights(folder), weights(one))
     # The stops at steps 3 and 10 each added a validation.
     assert losses(two)[2:5] == pytest.approx(losses(one)[1:4], rel=1e-5)
@@ -85,6 +89,7 @@ def endless(cafes, tmp_path):
         "local",
         "--",
         "train",
+        "pointer-generator",
         "--data",
         cafes,
         "--out",
@@ -109,7 +114,16 @@ def endless(cafes, tmp_path):
 def test_ctrl_c_saves_on_all_hosts_and_a_second_job_is_refused(endless, cafes, tmp_path):
     launcher, job, _ = endless
     second = command(
-        "launch", "local", "--", "train", "--data", cafes, "--out", tmp_path, *words(ENDLESS)
+        "launch",
+        "local",
+        "--",
+        "train",
+        "pointer-generator",
+        "--data",
+        cafes,
+        "--out",
+        tmp_path,
+        *words(ENDLESS),
     )
     assert f"the job {job.name} is training" in second.stderr
     assert (

@@ -77,7 +77,7 @@ def test_a_job_saves_on_its_warning_is_requeued_and_resumes(slurm, cafes, tmp_pa
     settings |= {"train.steps": None, "train.min_steps": 10**7}
     done = command(
         *("launch", "slurm", "--gpus-per-node=0", "--tasks-per-node=2", "--time=10", "--detach"),
-        *("--", "train", "--data", cafes, "--out", tmp_path, *words(settings)),
+        *("--", "train", "pointer-generator", "--data", cafes, "--out", tmp_path, *words(settings)),
     )
     assert done.returncode == 0, done.stderr
     (job,), log = jobs_of(tmp_path), tmp_path / "log.jsonl"
@@ -104,7 +104,7 @@ def test_there_is_a_task_for_every_gpu(cafes, tmp_path):
     """github.com/AI-Hypercomputer/maxtext/issues/3433"""
     done = command(
         *("launch", "slurm", "--nodes=2", "--gpus-per-node=4", "--dry-run", "--json"),
-        *("--", "train", "--data", cafes, "--out", tmp_path / "run"),
+        *("--", "train", "pointer-generator", "--data", cafes, "--out", tmp_path / "run"),
     )
     (planned,) = json.loads(done.stdout)
     assert {"--nodes=2", "--ntasks-per-node=4", "--gres=gpu:4"} <= set(planned["command"])

@@ -24,7 +24,7 @@ def names():
 for number in range(int(kills)):
     before = names()
     if not (child := os.fork()):
-        train(data=data, out=out, overrides=json.loads(settings))
+        train("pointer-generator", data=data, out=out, overrides=json.loads(settings))
         os._exit(0)
     # Every third kill falls anywhere in the start, and the others from the start of a save on.
     while number % 3 and not names() - before:

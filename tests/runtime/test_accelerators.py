@@ -104,7 +104,9 @@ def test_products_in_a_loop_are_counted_for_every_turn():
 
 
 def test_the_log_has_utilisation_and_one_setting_records_a_trace(cafes, tmp_path):
-    d2tjax.train(data=cafes, out=tmp_path, overrides=TINY | {"train.profile_at": 2})
+    d2tjax.train(
+        "pointer-generator", data=cafes, out=tmp_path, overrides=TINY | {"train.profile_at": 2}
+    )
     assert list((tmp_path / "tensorboard" / "main").rglob("*.xplane.pb"))
     events = map(json.loads, (tmp_path / "log.jsonl").read_text().splitlines())
     assert next(event for event in events if event["event"] == "train")["utilisation"] > 0

@@ -55,10 +55,18 @@ def test_training_core_by_core_agrees_with_the_sharded_step(cafes, tmp_path, mon
     monkeypatch.setattr(cpu, "cores", lambda: 2)
     settings = TINY | {"train.batch_size": 35, "train.optimiser": "sgd", "train.learning_rate": 0.3}
     assert len(Devices.first(1).for_training(Train(batch_size=35))) == 2
-    d2tjax.train(data=cafes, out=tmp_path / "resumed", overrides=settings | {"train.steps": 5})
+    d2tjax.train(
+        "pointer-generator",
+        data=cafes,
+        out=tmp_path / "resumed",
+        overrides=settings | {"train.steps": 5},
+    )
     resumed, by_core, sharded = (
         d2tjax.train(
-            data=cafes, out=tmp_path / name, overrides=settings | {"devices": count}
+            "pointer-generator",
+            data=cafes,
+            out=tmp_path / name,
+            overrides=settings | {"devices": count},
         ).params
         for name, count in (("resumed", 1), ("by-core", 1), ("sharded", 8))
     )
@@ -69,10 +77,14 @@ def test_training_core_by_core_agrees_with_the_sharded_step(cafes, tmp_path, mon
 def test_a_run_resumes_on_another_number_of_devices(cafes, tmp_path):
     settings = TINY | {"train.batch_size": 13, "train.optimiser": "sgd", "train.learning_rate": 0.3}
     d2tjax.train(
-        data=cafes, out=tmp_path / "a", overrides=settings | {"devices": 8, "train.steps": 5}
+        "pointer-generator",
+        data=cafes,
+        out=tmp_path / "a",
+        overrides=settings | {"devices": 8, "train.steps": 5},
     )
     resumed, unbroken = (
-        d2tjax.train(data=cafes, out=tmp_path / name, overrides=settings) for name in "ab"
+        d2tjax.train("pointer-generator", data=cafes, out=tmp_path / name, overrides=settings)
+        for name in "ab"
     )
     assert_trees_close(resumed.params, unbroken.params)
 
@@ -111,7 +123,9 @@ def test_the_search_runs_unchanged_under_pmap(name, kind):
 
 def test_too_few_devices_are_refused(cafes, tmp_path):
     with pytest.raises(d2tjax.D2TError, match="devices=99"):
-        d2tjax.train(data=cafes, out=tmp_path / "run", overrides={"devices": 99})
+        d2tjax.train(
+            "pointer-generator", data=cafes, out=tmp_path / "run", overrides={"devices": 99}
+        )
 
 
 def test_the_documented_pmap_example_runs(trained, cafes):

@@ -23,12 +23,24 @@ ENDLESS = TINY | {"train.steps": None, "train.min_steps": 10**7, "train.checkpoi
 
 @pytest.fixture(scope="module")
 def unbroken(cafes, tmp_path_factory):
-    return d2tjax.train(data=cafes, out=tmp_path_factory.mktemp("unbroken"), overrides=SETTINGS)
+    return d2tjax.train(
+        "pointer-generator", data=cafes, out=tmp_path_factory.mktemp("unbroken"), overrides=SETTINGS
+    )
 
 
 @contextlib.contextmanager
 def trainer(data, out, settings, **options):
-    arguments = "-m", "d2tjax", "train", "--data", data, "--out", out, *words(settings)
+    arguments = (
+        "-m",
+        "d2tjax",
+        "train",
+        "pointer-generator",
+        "--data",
+        data,
+        "--out",
+        out,
+        *words(settings),
+    )
     with subprocess.Popen(
         [sys.executable, *arguments], stderr=subprocess.PIPE, text=True, **options
     ) as process:
@@ -42,7 +54,10 @@ def test_thirty_kills_end_in_the_weights_of_an_unbroken_run(cafes, tmp_path):
     """github.com/google/flax/pull/1200, github.com/joeynmt/joeynmt/issues/125"""
     settings = SETTINGS | {"train.steps": 1000, "train.checkpoint_every": 4}
     whole = d2tjax.train(
-        data=cafes, out=tmp_path / "whole", overrides=settings | {"train.checkpoint_every": 400}
+        "pointer-generator",
+        data=cafes,
+        out=tmp_path / "whole",
+        overrides=settings | {"train.checkpoint_every": 400},
     )
     arguments = Path(__file__).with_name("killer.py"), cafes, tmp_path / "run", json.dumps(settings)
     lines = subprocess.check_output([sys.executable, *arguments, "30"]).splitlines()
@@ -50,7 +65,10 @@ def test_thirty_kills_end_in_the_weights_of_an_unbroken_run(cafes, tmp_path):
     assert [each["code"] for each in tries] == [-signal.SIGKILL] * 30
     assert any(each["in_save"] for each in tries)
     resumed = d2tjax.train(
-        data=cafes, out=tmp_path / "run", overrides=settings | {"train.checkpoint_every": 400}
+        "pointer-generator",
+        data=cafes,
+        out=tmp_path / "run",
+        overrides=settings | {"train.checkpoint_every": 400},
     )
     assert_same_training(resumed.params, whole.params)
 
@@ -60,7 +78,7 @@ def test_a_live_trainer_keeps_others_out_and_saves_on_sigterm(cafes, tmp_path):
     with trainer(cafes, tmp_path, ENDLESS) as live:
         wait_until(lambda: any(checkpoints.glob("*0")) or live.poll())
         with pytest.raises(D2TError, match=f"is being trained by process {live.pid}"):
-            d2tjax.train(data=cafes, out=tmp_path, overrides=ENDLESS)
+            d2tjax.train("pointer-generator", data=cafes, out=tmp_path, overrides=ENDLESS)
         live.terminate()
         said = live.communicate()[1]
     assert live.returncode == 128 + signal.SIGTERM
@@ -69,7 +87,9 @@ def test_a_live_trainer_keeps_others_out_and_saves_on_sigterm(cafes, tmp_path):
 
 def test_a_save_that_cannot_be_written_ends_training_and_keeps_the_last(cafes, unbroken, tmp_path):
     """github.com/google/orbax/issues/605"""
-    d2tjax.train(data=cafes, out=tmp_path, overrides=SETTINGS | {"train.steps": 20})
+    d2tjax.train(
+        "pointer-generator", data=cafes, out=tmp_path, overrides=SETTINGS | {"train.steps": 20}
+    )
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
@@ -80,7 +100,8 @@ def test_a_save_that_cannot_be_written_ends_training_and_keeps_the_last(cafes, u
     assert said.splitlines()[-1].startswith("error: cannot save")
     assert (tmp_path / "stages" / "main" / "checkpoints" / "20").exists()
     assert_same_training(
-        d2tjax.train(data=cafes, out=tmp_path, overrides=SETTINGS).params, unbroken.params
+        d2tjax.train("pointer-generator", data=cafes, out=tmp_path, overrides=SETTINGS).params,
+        unbroken.params,
     )
 
 
@@ -88,7 +109,9 @@ def test_a_save_that_cannot_be_written_ends_training_and_keeps_the_last(cafes, u
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(
     damage, cafes, unbroken, tmp_path, capsys
 ):
-    d2tjax.train(data=cafes, out=tmp_path, overrides=SETTINGS | {"train.steps": 30})
+    d2tjax.train(
+        "pointer-generator", data=cafes, out=tmp_path, overrides=SETTINGS | {"train.steps": 30}
+    )
     files = (tmp_path / "stages" / "main" / "checkpoints" / "30").rglob("*")
     largest = max(filter(Path.is_file, files), key=lambda path: path.stat().st_size)
     content = bytearray(largest.read_bytes())
@@ -96,7 +119,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(
     largest.write_bytes(content if damage == "flipped" else content[:100])
     if damage == "gone":
         largest.unlink()
-    resumed = d2tjax.train(data=cafes, out=tmp_path, overrides=SETTINGS)
+    resumed = d2tjax.train("pointer-generator", data=cafes, out=tmp_path, overrides=SETTINGS)
     said = capsys.readouterr().err
     assert "the checkpoint of step 30 is damaged" in said
     assert "resuming from step 20" in said
@@ -112,7 +135,7 @@ def test_a_run_in_a_bucket_is_killed_resumes_and_generates(
     with trainer(str(data), str(out), SETTINGS) as process:
         wait_until(lambda: (out / "stages/main/checkpoints/20").exists() or process.poll())
     assert (out / claim.FILE).exists(), process.stderr
-    resumed = d2tjax.train(data=data, out=out, overrides=SETTINGS)
+    resumed = d2tjax.train("pointer-generator", data=data, out=out, overrides=SETTINGS)
     assert "resuming from step" in capsys.readouterr().err
     assert_same_training(resumed.params, unbroken.params)
     assert d2tjax.load(out, {"devices": 1}).generate(data) == unbroken.generate(cafes)

@@ -20,7 +20,9 @@ from tests.helpers import TINY, assert_same_training, assert_trees_close, words
 @pytest.fixture
 def train(cafes, tmp_path):
     def train(name, settings=None, data=cafes):
-        return d2tjax.train(data=data, out=tmp_path / name, overrides=TINY | (settings or {}))
+        return d2tjax.train(
+            "pointer-generator", data=data, out=tmp_path / name, overrides=TINY | (settings or {})
+        )
 
     return train
 
@@ -38,7 +40,15 @@ def test_a_killed_run_resumes_to_the_parameters_of_an_unbroken_one(train, cafes,
     """github.com/joeynmt/joeynmt/issues/125"""
     settings = {"train.steps": 400, "train.checkpoint_every": 25, "train.log_every": 25}
     settings |= {"train.validate_every": 50, "train.average": 3}
-    arguments = ["train", "--data", cafes, "--out", tmp_path / "killed", *words(TINY | settings)]
+    arguments = [
+        "train",
+        "pointer-generator",
+        "--data",
+        cafes,
+        "--out",
+        tmp_path / "killed",
+        *words(TINY | settings),
+    ]
     stage = tmp_path / "killed" / "stages" / "main"
     with subprocess.Popen([sys.executable, "-m", "d2tjax", *arguments]) as process:
         while not (stage / "checkpoints" / "100").exists():

@@ -35,6 +35,8 @@ class Shown(NamedTuple):
     records: tuple[Record, ...]
     words: list[tuple[str, bool]]
     """The pieces of the text, and whether the record has each."""
+    missing: list[str]
+    unsupported: list[str]
     reference: str | None
     rounds: list[list[Span]]
     heat_map: HeatMap | None
@@ -46,13 +48,15 @@ def shown_examples(run: NetworkRun, count: int, rows: PathLike | None) -> list[S
     examples = _validation(run) if rows is None else run.read(rows, run.config)
     examples = examples[:: max(1, len(examples) // count)][:count]
     edits = run.model.config.edits
-    found = [each.candidates[0] for each in run.decode(examples, run.config, trace=edits)]
+    found = [each.candidates[0] for each in run.decode(examples, run.config, edits, findings=True)]
     texts = [each.text for each in found]
     maps = [None] * len(found) if edits or not found else _heat_maps(run, examples, texts)
     return [
         Shown(
             example.source.records,
             _marked(best.text, example.source.records),
+            best.missing or [],
+            best.unsupported or [],
             next(iter(example.references), None),
             (best.trace or []) if isinstance(best, Edited) else [],
             heat_map,

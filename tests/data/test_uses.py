@@ -1,0 +1,51 @@
+import pytest
+
+from d2tjax import D2TError
+from d2tjax.config.schema import Data
+from d2tjax.data.files import read_mappings
+from d2tjax.data.learning import learn_features
+
+ROWS = [
+    {
+        "who": f"w{n}",
+        "year": str(1900 + n % 50),
+        "cure": ("none", "rest", "tea", "salt")[n % 4],
+        "text": f"w{n} sings 24/7"
+        + f" since {1900 + n % 50}" * (n % 3 == 0)
+        + f" with {('', 'rest', 'tea', 'salt')[n % 4]}",
+    }
+    for n in range(200)
+]
+EXAMPLES = read_mappings(ROWS, Data(), targets=True)
+
+
+def uses(**settings):
+    return {use.field: use[1:3] for use in learn_features(EXAMPLES, Data(**settings)).uses}
+
+
+def test_a_value_that_goes_unsaid_keeps_its_field_from_being_forced():
+    assert uses() == {"who": (True, "required"), "year": (True, "optional"), "cure": (False, None)}
+
+
+def test_the_user_has_the_last_word():
+    changed = uses(mandatory="YEAR", optional="who,cure", verbatim="cure")
+    assert changed == {
+        "who": (True, "optional"),
+        "year": (True, "required"),
+        "cure": (True, "optional"),
+    }
+    with pytest.raises(D2TError, match="did you mean year"):
+        uses(unused="yaer")
+    with pytest.raises(D2TError, match=r"both data\.mandatory and data\.unused"):
+        uses(mandatory="year", unused="year")
+
+
+def test_a_number_may_be_said_only_by_a_row_that_has_it_unless_texts_use_it_freely():
+    features = learn_features(EXAMPLES, Data())
+    (allowed,) = features.allowed([features.encode(EXAMPLES[3], Data())], 1, check=True)
+    assert [allowed[features.token_ids[word]] for word in ("1903", "1906", "24", "sings")] == [
+        1,
+        0,
+        1,
+        1,
+    ]
