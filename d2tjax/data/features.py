@@ -45,9 +45,8 @@ class Encoded(NamedTuple):
     start: Sequence[int] = ()
     """The draft and the required phrases, from which editing starts."""
     locks: Sequence[int] = ()
-    quotes: Sequence[tuple[str, str]] = ()
-    """The fields and values that a search is to insist on, and then the ids of each value."""
     phrases: Sequence[Sequence[int]] = ()
+    """The values that a search is to insist on."""
 
 
 @dataclass(frozen=True)
@@ -242,28 +241,25 @@ class Features:
         allowed[list(itertools.chain(*self._bound_ids.values()))] = False
         return allowed
 
+    def quoted(self, row: Encoded) -> list[Record]:
+        """The cells that its text must state word for word."""
+        return list(filter(self.inspector.must_quote, with_values(row.source).records))
+
     def insisting(self, row: Encoded, config: Decode) -> Encoded:
         """`row` with the values that its text must quote. An edit model starts from them."""
-        own, ids = with_values(row.source).records, dict(zip(row.tokens, row.ids, strict=False))
-        quoted = [
-            pair
-            for pair in zip(own, row.source.records, strict=True)
-            if self.inspector.must_quote(pair[0])
-        ]
-        quotes = [(record.field, record.value) for record, _ in quoted]
         if config.search == "edit":
-            required = dict.fromkeys((*row.source.required, *(value for _, value in quotes)))
-            source = with_values(row.source)._replace(required=tuple(required))
-            limits = Data().unlimited
-            return self.encode(Example(source, place=row.place), limits)._replace(quotes=quotes)
-        values = dict.fromkeys(general.value for _, general in quoted)
-        phrases = [[ids[token] for token in self.tokeniser.split(value)] for value in values]
+            values = (*row.source.required, *(record.value for record in self.quoted(row)))
+            source = with_values(row.source)._replace(required=tuple(dict.fromkeys(values)))
+            return self.encode(Example(source, place=row.place), Data().unlimited)
+        ids, cells = dict(zip(row.tokens, row.ids, strict=False)), row.source.records
+        general = dict.fromkeys(record.value for record in filter(self.inspector.must_quote, cells))
+        phrases = [[ids[token] for token in self.tokeniser.split(value)] for value in general]
         if (needed := sum(map(len, phrases))) > (limit := self.length_limit(config)):
             raise D2TError(
                 f"{row.place}: its required values take {needed} tokens, more than the limit "
                 f"decode.max_length={limit}"
             )
-        return row._replace(quotes=quotes, phrases=phrases)
+        return row._replace(phrases=phrases)
 
     @functools.cached_property
     def _always_allowed(self) -> Bool[np.ndarray, " V"]:

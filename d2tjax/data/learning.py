@@ -16,7 +16,7 @@ from d2tjax.data.lazy import Lazy, spread
 from d2tjax.data.linearise import marker
 from d2tjax.data.starts import starting_canvas
 from d2tjax.data.tokenisers import OPEN
-from d2tjax.data.uses import WORDS, learn_uses, learn_wording, words_of
+from d2tjax.data.uses import learn_uses, learn_wording
 from d2tjax.errors import D2TError, suggest
 
 _SUBWORD_EXAMPLES, _EXAMPLES_INSPECTED = 100_000, 20_000
@@ -98,18 +98,6 @@ def _with_vocabulary(features: Features, examples: Sequence[Example], config: Da
     words = [word for word, count in counts.most_common() if count >= least and word[0] != OPEN]
     tokens = dict.fromkeys((*features.tokens, *symbols, *words[: config.vocabulary_size]))
     return replace(features, tokens=tuple(tokens), longest_target=longest, most_rows=rows)
-
-
-def measure(examples: Sequence[Example]) -> tuple[int, int, int]:
-    """About how many texts, fields and words of the texts' own there are."""
-    sample = spread(examples, _SUBWORD_EXAMPLES)
-    texts, fields, words = 0, set(), set()
-    for example in sample:
-        texts += len(example.references)
-        fields |= {record.field.casefold() for record in example.source.records}
-        said = WORDS.findall(" ".join(example.references).casefold())
-        words |= set(said) - words_of(example.source)
-    return texts * len(examples) // len(sample), len(fields), len(words)
 
 
 def _texts(example: Example) -> list[str]:

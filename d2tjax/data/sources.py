@@ -92,8 +92,6 @@ def _lines(file: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
 
 def _encoding_of(file: IO[bytes], name: str) -> str:
     """Lines in plain ASCII say nothing of it, so the sample is the first line and the others."""
-    from charset_normalizer import from_bytes
-
     sample = bytearray(file.readline())
     is_wide = b"\0" in sample
     for line in file:
@@ -104,6 +102,8 @@ def _encoding_of(file: IO[bytes], name: str) -> str:
     with contextlib.suppress(UnicodeDecodeError):
         if not is_wide and sample.decode() is not None:
             return "utf-8"
+    from charset_normalizer import from_bytes
+
     best = from_bytes(sample[: len(sample) & ~is_wide], cp_isolation=_ENCODINGS).best()
     if best is None:
         raise D2TError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; set data.encoding")

@@ -11,12 +11,11 @@ from d2tjax.config.schema import NO_TEACHER
 from d2tjax.data.corpora import CORPORA
 from d2tjax.data.datasets import SPLITS, Dataset
 from d2tjax.data.example import digest
-from d2tjax.data.learning import measure
 from d2tjax.data.sources import TEXTS_BESIDE
 from d2tjax.errors import D2TError, suggest
 from d2tjax.evaluation.evaluate import DATA_KEYS
 from d2tjax.evaluation.grid import Grid
-from d2tjax.recipes.default import Shape
+from d2tjax.runtime.default import settings_of_training
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.run import settings_of
 from d2tjax.storage import INPUTS, STANDARD_INPUT, is_bucket, locate
@@ -83,8 +82,8 @@ class Command:
         recipe = next(iter(self.paths), None)
         config = recipes.load(recipe, changes | data)
         folder, dataset = RunFolder(self.runs[0]), Dataset(config.data, prepare=False)
-        if recipe is None and folder.exists():
-            config = recipes.load(None, changes | data, Shape(*measure(dataset.require("train"))))
+        if folder.exists():
+            config = settings_of_training(recipe, changes | data, dataset)
         folder.check_is_free()
         for other in {config.init, config.teacher} - {None, NO_TEACHER}:
             RunFolder(other or "").read_manifest()

@@ -9,7 +9,6 @@ from d2tjax.config.effects import refuse_idle, resolve
 from d2tjax.config.resolve import Overrides, Tree, flatten, merge, parse_overrides, validate
 from d2tjax.config.schema import RERANKER, Config, Decode, Loss, Train
 from d2tjax.errors import D2TError, suggest
-from d2tjax.recipes.default import Shape, settings_for
 from d2tjax.storage import read_text
 
 DEFAULT = "pointer-generator"
@@ -33,11 +32,11 @@ def summaries() -> list[dict[str, str]]:
 
 
 def load(
-    recipe: str | None = None, overrides: Overrides = None, shape: Shape | None = None
+    recipe: str | None = None, overrides: Overrides = None, fitted: Tree | None = None
 ) -> Config:
     """The settings of a built-in recipe or a YAML file, with overrides applied.
 
-    With no recipe they are the default ones, for data of this `shape` if it is known.
+    With no recipe they are the default ones, with the dotted settings `fitted` to the data.
     """
     is_default, recipe = not recipe, recipe or DEFAULT
     changes = parse_overrides(overrides)
@@ -54,7 +53,7 @@ def load(
         hint = suggest(str(size), sizes) if sizes else "it has no other sizes"
         raise D2TError(f"size={size} is not a size of {recipe}; {hint}")
     if is_default:
-        base = merge(base, settings_for(shape) if shape and not size else {}) | {"checks": True}
+        base = merge(base, fitted or {}) | {"checks": True}
     base = merge(base, flatten(sizes.get(size, {})))
     if "stages" not in own:
         base.setdefault("stages", {"main": {}})

@@ -29,41 +29,56 @@ def search_faithfully(
     features: Features,
     checker: Checker,
 ) -> list[list[Candidate]]:
-    found = checked(examples, search(examples, config), checker)
-    failing = [at for at, own in enumerate(found) if any(each.faults for each in own)]
-    if not (config.check and failing) or (config.search == "edit" and not config.rounds):
-        return found
-    again = [features.insisting(examples[at], config) for at in failing]
-    second = [
-        [dataclasses.replace(each, text=_apart(each.text, example)) for each in own]
-        for example, own in zip(again, search(again, _wider(config)), strict=True)
-    ]
-    for at, example, own in zip(failing, again, checked(again, second, checker), strict=True):
-        if config.search == "sample":
-            # A sample that passed stays what it was.
-            pairs = zip(found[at], own, strict=True)
-            found[at] = [min(pair, key=lambda each: _merit(each, example)) for pair in pairs]
-        else:
-            texts = {each.text for each in found[at]}
-            both = [*found[at], *(each for each in own if each.text not in texts)]
-            ranked = sorted(both, key=lambda each: _merit(each, example))
-            found[at] = ranked[: config.texts_per_row]
+    count, is_beam = config.texts_per_row, config.search == "beam"
+    if not config.check or (config.search == "edit" and not config.rounds):
+        return checked(examples, search(examples, config), checker)
+    first = search(examples, _as_beam(config, config.beam_size) if is_beam else config)
+    found = checked(examples, [own[:count] for own in first], checker)
+
+    def failing() -> list[int]:
+        return [at for at, own in enumerate(found) if any(each.faults for each in own)]
+
+    def offer(rows: list[int], others: list[list[Candidate]]) -> None:
+        for at, own in zip(
+            rows, checked([examples[at] for at in rows], others, checker), strict=True
+        ):
+            found[at] = _best(found[at], own, examples[at], config, features)
+
+    # The rest of a beam has been paid for already.
+    if rows := [at for at in failing() if first[at][count:]]:
+        offer(rows, [first[at][count:] for at in rows])
+    if rows := failing():
+        again = [features.insisting(examples[at], config) for at in rows]
+        wider = _as_beam(config, max(config.wider_beam, config.beam_size * is_beam))
+        second = search(again, config if config.search in ("sample", "edit") else wider)
+        offer(
+            rows,
+            [[_apart(c, e, features) for c in own] for e, own in zip(again, second, strict=True)],
+        )
     return found
 
 
-def _wider(config: Decode) -> Decode:
-    if config.search in ("sample", "edit"):
-        return config
-    size = max(config.wider_beam, config.beam_size if config.search == "beam" else 1)
+def _as_beam(config: Decode, size: int) -> Decode:
     return config.model_copy(update={"search": "beam", "beam_size": size, "n_best": size})
 
 
-def _apart(text: str, example: Encoded) -> str:
-    values = [value for _, value in example.quotes]
-    return set_apart(text, [value for value in values if value in text])
+def _apart(candidate: Candidate, example: Encoded, features: Features) -> Candidate:
+    """A subword may have run into a value."""
+    values = [record.value for record in features.quoted(example) if record.value in candidate.text]
+    return dataclasses.replace(candidate, text=set_apart(candidate.text, values))
 
 
-def _merit(candidate: Candidate, example: Encoded) -> tuple[int, int]:
-    """Lower is better. What is guaranteed comes before what the checker believes."""
-    promised = {field for field, _ in example.quotes}
-    return len(promised.intersection(candidate.missing or ())), candidate.faults
+def _best(
+    old: list[Candidate], new: list[Candidate], example: Encoded, config: Decode, features: Features
+) -> list[Candidate]:
+    promised = {record.field for record in features.quoted(example)}
+
+    def faults(candidate: Candidate) -> tuple[int, int]:
+        """What is guaranteed comes before what the checker believes."""
+        return len(promised.intersection(candidate.missing or ())), candidate.faults
+
+    if config.search == "sample":
+        # A sample that passed stays what it was.
+        return [min(pair, key=faults) for pair in zip(old, new, strict=True)]
+    texts = {each.text for each in old}
+    return sorted([*old, *(each for each in new if each.text not in texts)], key=faults)[: len(old)]

@@ -45,7 +45,7 @@ class Stepwise:
         if sizes := [len(phrase) for example in examples for phrase in example.phrases]:
             most = max(len(example.phrases) for example in examples)
             # Few shapes, so few compilations.
-            self._phrase_shape = power_of_two(max(8, most)), power_of_two(max(8, *sizes))
+            self._phrase_shape = power_of_two(max(8, most)), power_of_two(max(4, *sizes))
         lengths = [len(example.ids) for example in examples]
         dealt = schedule(lengths, self.samples, plan.hypotheses, self._config.batch_size, devices)
         return plan._replace(places=dealt.places), dealt

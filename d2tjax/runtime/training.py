@@ -26,7 +26,7 @@ from d2tjax.data.example import fingerprint
 from d2tjax.data.features import Features
 from d2tjax.data.labels import with_choices, with_facts
 from d2tjax.data.lazy import spread
-from d2tjax.data.learning import learn_features, measure
+from d2tjax.data.learning import learn_features
 from d2tjax.data.mentions import learn_mentions
 from d2tjax.data.sources import python_rows
 from d2tjax.data.uses import with_needs
@@ -42,12 +42,12 @@ from d2tjax.objectives.classification import Classification
 from d2tjax.objectives.imitation import Imitation
 from d2tjax.objectives.likelihood import Likelihood
 from d2tjax.objectives.terms import Objective
-from d2tjax.recipes.default import Shape
 from d2tjax.runtime import hosts
 from d2tjax.runtime.checker import Checker
 from d2tjax.runtime.claim import claim
 from d2tjax.runtime.classifying import text_classifier
 from d2tjax.runtime.curriculum import Curriculum, Lessons, relation_lessons
+from d2tjax.runtime.default import settings_of_training
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.generation import Generator
@@ -82,7 +82,7 @@ def train(
         changes["data.source"] = folder.keep_rows(python_rows(data))
     dataset = Dataset(recipes.load(name, changes).data)
     hosts.leader_first(lambda: dataset.require("train"))
-    config = recipes.load(name, changes, None if name else Shape(*measure(dataset.split("train"))))
+    config = settings_of_training(name, changes, dataset)
     with contextlib.ExitStack() as claimed:
         checks: list[Callable[[], None]] = []
         hosts.once(lambda: checks.append(claimed.enter_context(claim(folder.path))))

@@ -10,9 +10,11 @@ import pytest
 
 import d2tjax
 from d2tjax import D2TError, recipes
+from d2tjax.config.schema import Data
 from d2tjax.data import synthetic
-from d2tjax.recipes.default import Shape
+from d2tjax.data.datasets import Dataset
 from d2tjax.runtime import run as runs
+from d2tjax.runtime.default import Shape, settings_for, settings_of_training
 from tests.helpers import TINY_EDITOR, command
 
 ROW = {"name": "Aroma", "kind": "pub", "food": "Thai", "price": "low"}
@@ -138,9 +140,22 @@ def test_an_export_stands_alone(run, tmp_path):
 
 
 def test_the_default_follows_the_data_and_yields_to_settings():
-    small, large = (recipes.load(None, None, Shape(texts, 6, 500)) for texts in (200, 10**6))
+    small, large = (
+        recipes.load(None, None, settings_for(Shape(texts, 6, 500))) for texts in (200, 10**6)
+    )
     assert small.model.decoder.size < large.model.decoder.size
     assert small.train.validate_every < large.train.validate_every
-    assert recipes.load(None, None, Shape(10**5, 1, 10**5)).data.tokeniser == "subword"
-    chosen = recipes.load(None, ["model.decoder.size=8", "checks=false"], Shape(200, 6, 500))
+    assert (
+        recipes.load(None, None, settings_for(Shape(10**5, 1, 10**5))).data.tokeniser == "subword"
+    )
+    chosen = recipes.load(
+        None, ["model.decoder.size=8", "checks=false"], settings_for(Shape(200, 6, 500))
+    )
     assert (chosen.model.decoder.size, list(chosen.stages)) == (8, ["main"])
+
+
+def test_the_default_takes_the_model_of_the_run_that_it_starts_from(trained, cafes):
+    config = settings_of_training(
+        None, {"init": str(trained.folder.path)}, Dataset(Data(source=str(cafes)))
+    )
+    assert (config.model, config.decode.check) == (trained.config.model, True)

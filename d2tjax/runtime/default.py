@@ -1,6 +1,16 @@
 """The settings when no recipe is named: a pointer-generator with checks, fitted to the data."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
+
+from d2tjax import recipes
+from d2tjax.config.resolve import flatten
+from d2tjax.config.schema import Config, RecurrentDecoder
+from d2tjax.data.datasets import Dataset
+from d2tjax.data.example import Example
+from d2tjax.data.lazy import spread
+from d2tjax.data.uses import WORDS, words_of
+from d2tjax.runtime.folder import RunFolder
 
 
 class Shape(NamedTuple):
@@ -12,7 +22,35 @@ class Shape(NamedTuple):
     """The distinct words that texts have and their records do not."""
 
 
+_EXAMPLES_INSPECTED = 100_000
 _SMALL, _LARGE, _MANY_FIELDS, _MANY_WORDS = 2_000, 200_000, 100, 15_000
+
+
+def settings_of_training(
+    recipe: str | None, changes: Mapping[str, Any], dataset: Dataset
+) -> Config:
+    """The recipe's, or with none, those that suit `dataset` and fit the weights of `init`."""
+    config = recipes.load(recipe, changes)
+    if recipe or "size" in changes:
+        return config
+    fitted = settings_for(_measure(dataset.require("train")))
+    if config.init:
+        start, _ = RunFolder(config.init).read_manifest()
+        if isinstance(start.model.decoder, RecurrentDecoder):
+            kept: Any = {"model": True, "data": {"tokeniser", "linearise"}}
+            fitted |= flatten(start.model_dump(include=kept))
+    return recipes.load(None, changes, fitted)
+
+
+def _measure(examples: Sequence[Example]) -> Shape:
+    sample = spread(examples, _EXAMPLES_INSPECTED)
+    texts, fields, words = 0, set(), set()
+    for example in sample:
+        texts += len(example.references)
+        fields |= {record.field.casefold() for record in example.source.records}
+        said = WORDS.findall(" ".join(example.references).casefold())
+        words |= set(said) - words_of(example.source)
+    return Shape(texts * len(examples) // len(sample), len(fields), len(words))
 
 
 def settings_for(shape: Shape) -> dict[str, Any]:
