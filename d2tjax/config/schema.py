@@ -294,7 +294,7 @@ class Decode(Settings):
     replace_unknown: bool = False
     rerank: NonNegativeFloat = 0.0
     check: bool = False
-    wider_beam: PositiveInt = 8
+    wider_beam: PositiveInt = 5
     precision: Precision = "auto"
     beam_size: PositiveInt = 5
     n_best: PositiveInt = 1

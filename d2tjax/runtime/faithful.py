@@ -49,7 +49,7 @@ def search_faithfully(
         offer(rows, [first[at][count:] for at in rows])
     if rows := failing():
         again = [features.insisting(examples[at], config) for at in rows]
-        wider = _as_beam(config, max(config.wider_beam, config.beam_size * is_beam))
+        wider = _as_beam(config, max(config.wider_beam, 2 * config.beam_size * is_beam))
         second = search(again, config if config.search in ("sample", "edit") else wider)
         offer(
             rows,
