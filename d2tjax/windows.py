@@ -15,8 +15,7 @@ T = TypeVar("T")
 
 def in_groups(encode: Callable[[SourceBatch], T], places: int | None, source: SourceBatch) -> T:
     """`places` rows at a time, as a search takes them. Groups of padding cost nothing."""
-    rows = len(source.ids)
-    if places is None or places >= rows:
+    if places is None or places >= (rows := len(source.ids)):
         return encode(source)
 
     def of_group(group: SourceBatch) -> T:

@@ -13,8 +13,6 @@ from tests.waiting import free_port, wait_until
 
 # Set before JAX loads, and inherited by the commands that tests start.
 os.environ["JAX_NUM_CPU_DEVICES"] = "8"
-# Tiny models spend most of their time in the compiler's last passes.
-os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60)
@@ -28,6 +26,25 @@ def pytest_configure(config):
     from d2tjax.runtime import process
 
     process.configure()
+
+
+@pytest.fixture(autouse=True)
+def quick_compilation(request, monkeypatch):
+    """These tests run each program only briefly, so the compiler's last passes would not pay."""
+    import jax
+
+    is_brief = request.path.parent.name in (
+        "decoding",
+        "launching",
+        "layers",
+        "models",
+        "objectives",
+    )
+    is_brief |= request.path.stem in ("test_accelerators", "test_box_scores", "test_devices")
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(int(is_brief)))
+    jax.config.update("jax_disable_most_optimizations", is_brief)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture(scope="session")

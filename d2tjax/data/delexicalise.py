@@ -1,12 +1,13 @@
 """Swap values that texts state word for word for placeholders, and back."""
 
 import functools
+import itertools
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import regex
 
-from d2tjax.data.example import Example, Source
+from d2tjax.data.example import Example, Record, Source
 from d2tjax.data.lazy import spread
 from d2tjax.data.tokenisers import LETTER, OPEN, SYMBOL, symbol
 
@@ -27,13 +28,15 @@ def is_placeholder(token: str) -> bool:
     return token.startswith((OPEN + _VALUE, OPEN + _CAPITALISED))
 
 
-def name_like_fields(examples: Sequence[Example]) -> list[str]:
+def name_like_fields(
+    examples: Sequence[Example], is_reworded: Callable[[Record], bool]
+) -> list[str]:
     """The fields that have many values, which the texts nearly always quote."""
     values: dict[str, set[str]] = defaultdict(set)
     texts: Counter[str] = Counter()
     quoted: Counter[str] = Counter()
     for example in spread(examples, _EXAMPLES_INSPECTED):
-        for field, value, *_ in example.source.records:
+        for field, value, *_ in itertools.filterfalse(is_reworded, example.source.records):
             values[field].add(value)
             texts[field] += len(example.references)
             quoted[field] += sum(bool(mentions(value, text)) for text in example.references)
@@ -44,20 +47,20 @@ def name_like_fields(examples: Sequence[Example]) -> list[str]:
     ]
 
 
-def delexicalise(example: Example, fields: Collection[str]) -> Example:
-    """`example` with placeholders for the values of `fields`, in its records and its texts."""
-    if not fields:
-        return example
+def delexicalise(example: Example, is_taken: Callable[[Record], bool]) -> Example:
+    """`example` with placeholders for the values that are taken, in its records and its texts."""
     records = []
     names: dict[tuple[str, str], str] = {}
     seen: dict[str, int] = {}
     for record in example.source.records:
         field, value, *_ = record
-        if field in fields:
-            if (field, value) not in names:
+        if is_taken(record):
+            # Across rows, one value is one thing: a triple's object may be the next one's subject.
+            key = "" if record.entity else field, value
+            if key not in names:
                 seen[field] = seen.get(field, 0) + 1
-                names[field, value] = field if seen[field] == 1 else f"{field} {seen[field]}"
-            record = record._replace(value=symbol(_VALUE + names[field, value]))
+                names[key] = field if seen[field] == 1 else f"{field} {seen[field]}"
+            record = record._replace(value=symbol(_VALUE + names[key]))
         records.append(record)
     taken = [(name, value) for (_, value), name in names.items()]
     placeholders = [(symbol(_VALUE + name), value) for name, value in taken]

@@ -14,7 +14,13 @@ from jaxtyping import Bool
 from d2tjax.config.schema import Data, Decode
 from d2tjax.data import tokenisers
 from d2tjax.data.batch import END, UNKNOWN
-from d2tjax.data.delexicalise import delexicalise, is_placeholder, relexicalise, with_values
+from d2tjax.data.delexicalise import (
+    delexicalise,
+    is_placeholder,
+    mentions,
+    relexicalise,
+    with_values,
+)
 from d2tjax.data.example import Example, Record, Source
 from d2tjax.data.findings import Inspector
 from d2tjax.data.linearise import Layout, Lineariser
@@ -82,7 +88,7 @@ class Features:
             key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()
         }
         values["uses"] = tuple(
-            Use._make([*own, tuple(last)]) for *own, last in saved.get("uses", ())
+            Use._make([*own[:3], *map(tuple, own[3:])]) for own in saved.get("uses", ())
         )
         values["wording"] = Wording(*map(tuple, saved.get("wording", ((), ()))))
         return cls(**values)
@@ -149,9 +155,12 @@ class Features:
             for number, value in sorted(rows[group, entity])
         )
         source = example.source._replace(records=records)
-        return delexicalise(
-            Example(source, example.references, place=example.place), self._delexicalised
-        )
+        example = Example(source, example.references, place=example.place)
+        return delexicalise(example, self._is_taken) if self.delexicalised else example
+
+    def _is_taken(self, record: Record) -> bool:
+        """A model must see a value that it is to put in its own words."""
+        return record.field in self._delexicalised and not self.inspector.is_reworded(record)
 
     @functools.cached_property
     def _delexicalised(self) -> frozenset[str]:
@@ -248,12 +257,19 @@ class Features:
     def insisting(self, row: Encoded, config: Decode) -> Encoded:
         """`row` with the values that its text must quote. An edit model starts from them."""
         if config.search == "edit":
-            values = (*row.source.required, *(record.value for record in self.quoted(row)))
-            source = with_values(row.source)._replace(required=tuple(dict.fromkeys(values)))
+            required = (*row.source.required, *(record.value for record in self.quoted(row)))
+            source = with_values(row.source)._replace(required=tuple(dict.fromkeys(required)))
             return self.encode(Example(source, place=row.place), Data().unlimited)
-        ids, cells = dict(zip(row.tokens, row.ids, strict=False)), row.source.records
-        general = dict.fromkeys(record.value for record in filter(self.inspector.must_quote, cells))
-        phrases = [[ids[token] for token in self.tokeniser.split(value)] for value in general]
+        values = {record.value for record in self.quoted(row)}
+        # A value that stands in a longer one needs no second mention, nor one in two fields.
+        spellings = {
+            v: v for v in values if not any(mentions(v, other, False) for other in values - {v})
+        }
+        for own, general in zip(with_values(row.source).records, row.source.records, strict=True):
+            if own.value in spellings and general.value != own.value:
+                spellings[own.value] = general.value
+        ids = dict(zip(row.tokens, row.ids, strict=False))
+        phrases = [[ids[t] for t in self.tokeniser.split(spellings[v])] for v in sorted(spellings)]
         if (needed := sum(map(len, phrases))) > (limit := self.length_limit(config)):
             raise D2TError(
                 f"{row.place}: its required values take {needed} tokens, more than the limit "

@@ -8,7 +8,7 @@ import regex
 
 from d2tjax.data.delexicalise import mentions
 from d2tjax.data.example import Record, Source
-from d2tjax.data.uses import WORDS, Use, Wording, has_digit, words_of
+from d2tjax.data.uses import WORDS, Use, Wording, form_of, has_digit, words_of
 
 _OPENS_SENTENCE = regex.compile(r"(?<=(?:^|[.!?:\n])\W*)")
 # The checker's probabilities: that a field is stated, and for one that it reads less well.
@@ -38,7 +38,12 @@ class Inspector:
 
     def must_quote(self, record: Record) -> bool:
         use = self._uses.get(record.field)
-        return use is not None and use.is_verbatim and use.need == "required"
+        is_required = use is not None and use.is_verbatim and use.need == "required"
+        return is_required and not self.is_reworded(record)
+
+    def is_reworded(self, record: Record) -> bool:
+        use = self._uses.get(record.field)
+        return use is not None and bool(use.reworded) and form_of(record.value) in use.reworded
 
     def is_bound(self, word: str) -> bool:
         """Whether a text may have this word only if its record does."""

@@ -39,7 +39,9 @@ def learn_features(
         )
     base = base or Features((), (), kind, linearise=config.linearise)
     missing = tuple(value.casefold() for value in config.missing)
-    features = _with_fields(replace(base, missing=missing, delexicalised=()), examples, config)
+    features = _with_fields(
+        replace(base, missing=missing, delexicalised=(), uses=()), examples, config
+    )
 
     plain = list(map(features.normalise, spread(examples, _EXAMPLES_INSPECTED)))
     uses = learn_uses(plain, config)
@@ -47,14 +49,16 @@ def learn_features(
 
     names = config.delexicalise
     if names == "auto":
-        names = (*base.delexicalised, *name_like_fields(plain))
+        names = (*base.delexicalised, *name_like_fields(plain, features.inspector.is_reworded))
     spellings = {field.casefold(): field for field in features.fields}
     for name in names:
         if name.casefold() not in spellings:
             hint = suggest(name, features.fields)
             raise D2TError(f"data.delexicalise: the data has no field {name!r}; {hint}")
     chosen = tuple(dict.fromkeys(spellings[name.casefold()] for name in names))
-    features = replace(features, delexicalised=chosen)
+    if config.delexicalise != "auto":
+        uses = tuple(use._replace(reworded=()) if use.field in chosen else use for use in uses)
+    features = replace(features, delexicalised=chosen, uses=uses)
     examples = Lazy(features.normalise, examples)
 
     if kind == "subword" and not features.subword_model:

@@ -15,6 +15,7 @@ from d2tjax.data.tokenisers import LETTER
 from d2tjax.errors import D2TError, suggest
 
 WORDS = regex.compile(rf"{LETTER}+(?:(?<=\d)[.,:]\d{LETTER}*)*", regex.V1)
+_LETTERS, _DIGITS = regex.compile(r"[\p{L}\p{M}]+"), regex.compile(r"\p{N}+")
 _TEXTS_EACH = 4
 # Fewer texts than this say nothing of a field or a value.
 _LEAST_TEXTS = 10
@@ -37,10 +38,17 @@ class Use(NamedTuple):
     """None for a paraphrased field, until the checker has read how often it is stated."""
     choices: Sequence[str] = ()
     """The values of a field that has few."""
+    reworded: Sequence[str] = ()
+    """The forms of value that texts tend to spell their own way, such as dates."""
 
     def __str__(self) -> str:
         way = "word for word" if self.is_verbatim else "paraphrased"
         return "unused" if self.need == "unused" else f"{self.need}, {way}"
+
+
+def form_of(value: str) -> str:
+    """The kinds of character in it: `0-` for `2020-03-01`."""
+    return "".join(sorted(set(_DIGITS.sub("0", _LETTERS.sub("a", value))) - {" "}))
 
 
 def _pairs(examples: Sequence[Example]) -> Iterable[tuple[Source, str]]:
@@ -87,7 +95,19 @@ def _use(field: str, texts: Counter[str], quoted: Counter[str], stated: set[str]
         need = "unused" if is_known and share < _SOMETIMES else need
     for key, own in (("mandatory", "required"), ("optional", "optional"), ("unused", "unused")):
         need = own if key in stated else need  # type: ignore[assignment]
-    return Use(field, is_verbatim, need, tuple(texts) if is_choice or not is_verbatim else ())
+    choices = tuple(texts) if is_choice or not is_verbatim else ()
+    is_chosen = choices or "mandatory" in stated or need != "required"
+    return Use(field, is_verbatim, need, choices, () if is_chosen else _reworded(texts, quoted))
+
+
+def _reworded(texts: Counter[str], quoted: Counter[str]) -> tuple[str, ...]:
+    seen: Counter[str] = Counter()
+    kept: Counter[str] = Counter()
+    for value, count in texts.items():
+        seen[form_of(value)] += count
+        kept[form_of(value)] += quoted[value]
+    common = (form for form in seen if seen[form] >= _LEAST_TEXTS)
+    return tuple(form for form in common if kept[form] < _MOSTLY * seen[form])
 
 
 def _stated_by_user(config: Data, fields: list[str]) -> dict[str, set[str]]:

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from d2tjax.data.batch import END, PAD
@@ -12,6 +13,7 @@ from d2tjax.seams import IMPOSSIBLE
 _OPENING_BONUS, _GOING_ON_BONUS = 3.0, 12.0
 # What a word of a phrase scores at the least, even if the model could never say it.
 _FLOOR = -20.0
+_BASE = np.uint32(0x9E3779B1)
 
 
 def steer(
@@ -44,11 +46,22 @@ def _progress(
     tokens: Int[Array, " T"], length: Int[Array, ""], phrases: Int[Array, "R L"]
 ) -> tuple[Bool[Array, " R"], Int[Array, " R"]]:
     """The phrases that the text lacks, and the words of each that it ends with."""
-    longest = phrases.shape[1]
-    starts, offsets = jnp.arange(len(tokens))[:, None], jnp.arange(longest)
-    windows = jnp.pad(tokens, (0, longest))[starts + offsets]
-    agree = windows[None] == phrases[:, None]
-    lacking = ~(agree | (phrases == PAD)[:, None]).all(-1).any(-1)
-    so_far = length - starts[:, 0]
-    opens = (agree | (starts + offsets >= length)).all(-1) & (so_far > 0) & (so_far < longest)
-    return lacking, jnp.where(opens, so_far, 0).max(-1)
+    powers = np.cumprod(
+        np.full(len(tokens) + phrases.shape[1] + 1, _BASE, np.uint32), dtype=np.uint32
+    )
+
+    def running(words: Array) -> Array:
+        """A stretch's hash is a difference of these, so no stretch is read twice."""
+        sums = jnp.cumsum(words.astype(jnp.uint32) * powers[: words.shape[-1]], -1)
+        return jnp.concatenate([jnp.zeros_like(sums[..., :1]), sums], -1)
+
+    text, openings = running(jnp.pad(tokens, (0, phrases.shape[1]))), running(phrases)
+    sizes, starts = (phrases != PAD).sum(-1, keepdims=True), jnp.arange(len(tokens))
+
+    def has(start: Array, size: Array, wanted: Array) -> Array:
+        return (text[start + size] - text[start]) * _BASE == wanted * jnp.asarray(powers)[start]
+
+    lacking = ~has(starts, sizes, openings[:, -1:]).any(-1)
+    said = jnp.arange(phrases.shape[1])
+    opens = has(length - said, said, openings[:, :-1]) & (said <= length)
+    return lacking, jnp.where(opens, said, 0).max(-1)

@@ -52,7 +52,8 @@ def reconstruction_term(guesses: Guesses, source: SourceBatch, rows: int) -> Flo
 
     fit = sum(map(chosen, guesses[:3], (entities, source.fields, ids)))
     is_record = (source.ids != PAD) & (source.roles != GROUP) & (source.positions > 0)
-    return -jnp.where(is_record[:, None, None], fit, IMPOSSIBLE).max(-1).sum(-1)
+    best = jnp.where(is_record[:, None, None], fit, IMPOSSIBLE).max(-1).sum(-1)
+    return jnp.where(is_record.any(-1, keepdims=True), -best, 0)
 
 
 def variation_term(guesses: Guesses) -> Float[Array, "B N"]:

@@ -14,7 +14,7 @@ from d2tjax.data.findings import Findings
 from d2tjax.data.labels import fact, labelled_text
 from d2tjax.runtime.classifying import Classifying
 
-_TEXTS_AT_A_TIME = 2048
+_TEXTS_AT_A_TIME, _LEAST_READ = 2048, 4
 
 
 class Checker:
@@ -59,11 +59,11 @@ class Checker:
             holds = np.array(
                 [[(field, v) in [r[:2] for r in source.records] for v in own] for source, _ in read]
             )
-            prior = (holds * holds.mean(0))[holds].mean() if holds.any() else 1
-            if prior < 1:
-                gains[field] = float(chances[:, list(own.values())][holds].mean() - prior) / (
-                    1 - prior
-                )
+            right = chances[:, list(own.values())][holds]
+            if len(right) >= _LEAST_READ and (prior := (holds * holds.mean(0))[holds].mean()) < 1:
+                # The low end of what so few texts allow: a field wrongly required fails every row.
+                surely = right.mean() - 2 * right.std() / len(right) ** 0.5
+                gains[field] = float((surely - prior) / (1 - prior))
         return gains
 
     def _read(self, example: Example, text: str) -> tuple[Source, list[int]]:

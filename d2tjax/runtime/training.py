@@ -194,7 +194,9 @@ class _Training:
         """Once its classifier is trained, it can tell which paraphrased fields the texts state."""
         classifier = text_classifier(self.folder, self.config, self.features, self.devices)
         if any(use.need is None for use in self.features.uses):
-            examples = spread(self.dataset.split("train"), _EXAMPLES_READ)
+            # It can learn the training texts by heart, and so seem to read what none of them says.
+            held_out = self.dataset.split("valid") or self.dataset.split("train")
+            examples = spread(held_out, _EXAMPLES_READ)
             gains = Checker(self.features, classifier).gains(examples)
             uses = hosts.once(lambda: with_needs(self.features.uses, gains))
             self.features = dataclasses.replace(self.features, uses=uses)

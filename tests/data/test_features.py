@@ -37,13 +37,13 @@ CAFES = [example(**row) for row in synthetic.rows(200)]
     ],
 )
 def test_delexicalising_and_its_reverse(cells, text, expected):
-    plain = delexicalise(example(text, **cells), cells)
+    plain = delexicalise(example(text, **cells), lambda record: True)
     assert plain.references[0].replace(OPEN, "<").replace(CLOSE, ">") == expected
     assert relexicalise(plain.references[0], plain.source) == text
 
 
 def test_only_open_ended_quoted_fields_are_delexicalised():
-    assert name_like_fields(CAFES) == ["name"]
+    assert name_like_fields(CAFES, lambda record: False) == ["name"]
 
 
 @pytest.mark.parametrize("tokeniser", ["word", "character", "subword"])

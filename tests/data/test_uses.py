@@ -2,6 +2,7 @@ import pytest
 
 from d2tjax import D2TError
 from d2tjax.config.schema import Data
+from d2tjax.data.example import Record
 from d2tjax.data.files import read_mappings
 from d2tjax.data.learning import learn_features
 
@@ -49,3 +50,11 @@ def test_a_number_may_be_said_only_by_a_row_that_has_it_unless_texts_use_it_free
         1,
         1,
     ]
+
+
+def test_a_form_of_value_that_texts_respell_is_not_forced():
+    rows = [{"fact": f"word{n}", "text": f"It is word{n}."} for n in range(80)]
+    rows += [{"fact": f"2020-03-{n}", "text": f"On March {n}."} for n in range(10, 22)]
+    features = learn_features(read_mappings(rows, Data(), targets=True), Data())
+    wanted = {"2021-01-01": False, "Zoë & Co": True, "word7": True}
+    assert {v: features.inspector.must_quote(Record("fact", v)) for v in wanted} == wanted

@@ -60,7 +60,9 @@ def test_cells_equal_those_of_flax():
         params[f"h{gate}"] = {"kernel": part[:4], "bias": zero + (gate == "f")}
         params[f"i{gate}"] = {"kernel": part[4:]}
     expected, _ = nn.LSTMCell(4).apply({"params": params}, (memory, hidden), x)
-    assert_trees_close(LSTM("cell", 4, 3).advance(multiply, (hidden, memory), 0, x), expected[::-1])
+    assert_trees_close(
+        LSTM("cell", 4, 3).advance(multiply, (hidden, memory), np.zeros(16), x), expected[::-1]
+    )
 
     weights = {"cell": normal(4, 12), "cell_input": normal(3, 12)}
     multiply = multiplier({name: Operand(value) for name, value in weights.items()})

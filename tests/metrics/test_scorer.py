@@ -4,7 +4,7 @@ import sacrebleu
 
 from d2tjax import D2TError, score
 from d2tjax.data import synthetic
-from d2tjax.metrics import METRICS
+from d2tjax.metrics import METRICS, relations
 
 OUTPUTS = ["Aroma is a cheap pub near the river.", "Zizzi serves Thai food."]
 REFERENCES = [
@@ -33,7 +33,7 @@ def test_the_challenges_other_scores_equal_the_official_scorer():
 
 def test_every_score_names_its_tokeniser_and_takes_empty_outputs():
     """github.com/huggingface/evaluate/issues/115"""
-    names = [name for name in METRICS if name not in ("meteor", "ser")]
+    names = [name for name in METRICS if name not in ("meteor", "ser", *relations.NAMES)]
     result = score(["", ""], REFERENCES, [{"name": "Aroma"}, {"name": "Zizzi"}], metrics=names)
     assert {name: result[name] for name in names} == dict.fromkeys(names, 0)
     assert all("tok:" in result["signatures"][name] for name in names)

@@ -5,7 +5,7 @@ import pytest
 import d2tjax
 from d2tjax import D2TError, recipes
 from d2tjax.runtime.candidates import Candidate
-from tests.helpers import TINY, TINY_EDITOR, command
+from tests.helpers import TINY, command
 
 ROW = {"name": "Aroma", "kind": "pub", "food": "Thai", "price": "low"}
 LEARNS = {"train.steps": None, "train.min_steps": 500, "train.learning_rate": 0.01}
@@ -47,13 +47,6 @@ def test_without_copying_an_unknown_word_is_replaced_by_the_one_attended_to(cafe
     row = ROW | {"name": "Xylöphon"}
     assert run.generate([row], {"decode.allow_unknown": True})[0].startswith("<unk> ")
     assert run.generate([row], {"decode.replace_unknown": True})[0].startswith("Xylöphon ")
-
-
-def test_the_table_encoder_serves_an_edit_model_that_is_reranked(cafes, tmp_path):
-    settings = TINY_EDITOR | {"model.encoder.kind": "table", "teacher": "none", "reranker": True}
-    run = d2tjax.train("levenshtein", data=cafes, out=tmp_path, overrides=settings)
-    (best,) = run.generate_all([ROW])[0].candidates
-    assert best.text and best.penalty % 100 == 0
 
 
 @pytest.fixture(scope="module")
