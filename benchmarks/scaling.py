@@ -1,4 +1,4 @@
-"""Ten times the input: `python -m benchmarks.scaling scores` or `wikibio [ARTICLES]`."""
+"""Large inputs: `python -m benchmarks.scaling scores`, `wikibio [ARTICLES]` or `feed`."""
 
 import json
 import os
@@ -7,11 +7,15 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.peers import run
+from d2tjax import recipes
 from d2tjax.config.schema import Data
+from d2tjax.data.batching import Batches
 from d2tjax.data.datasets import Dataset
+from d2tjax.data.learning import learn_features
 from d2tjax.metrics import Scorer
 
 _METRICS = {
@@ -85,5 +89,21 @@ def wikibio(articles: str = "58266") -> dict[str, object]:
     return dict(results)
 
 
+def feed() -> dict[str, object]:
+    """Real target tokens per second in five epochs of E2E's batches, built by one thread."""
+    config = recipes.load("pointer-generator", {"data.source": "e2e"})
+    examples = Dataset(config.data).split("train")
+    features = learn_features(examples, config.data)
+    batches = Batches((features.encode(each, config.data) for each in examples), config.train, 0)
+    started = time.perf_counter()
+    steps = range(5 * batches.steps_per_epoch)
+    for step in steps:
+        batches.at(step)
+    rate = len(steps) * batches.tokens_per_step / (time.perf_counter() - started)
+    return {"target_tokens_per_s": rate}
+
+
 if __name__ == "__main__":
-    print(json.dumps({"scores": scores, "wikibio": wikibio}[sys.argv[1]](*sys.argv[2:]), indent=2))
+    case, *arguments = sys.argv[1:]
+    cases: dict[str, Callable[..., object]] = {"scores": scores, "wikibio": wikibio, "feed": feed}
+    print(json.dumps(cases[case](*arguments), indent=2))

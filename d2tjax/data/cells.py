@@ -41,8 +41,8 @@ def checked(text: str, column: str, place: str) -> str:
 
 
 def filled(records: Iterable[Record], place: str) -> tuple[Record, ...]:
-    """The records whose raw values hold any text."""
-    cleaned = (each._replace(value=cell_text(each.value, each.field, place)) for each in records)
+    """The records whose raw values hold any text, with their names tidied as the values are."""
+    cleaned = (Record(*(cell_text(part, each.field, place) for part in each)) for each in records)
     return tuple(record for record in cleaned if record.value)
 
 

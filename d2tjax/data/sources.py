@@ -78,7 +78,12 @@ def _lines(file: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
     try:
         lines = io.TextIOWrapper(file, encoding, errors="surrogateescape", newline="")
         for number, line in enumerate(lines, 1):
-            if (not line.isascii() and re.search("[\udc80-\udcff]", line)) or "\0" in line:
+            if "\0" in line:
+                raise D2TError(
+                    f"{name}, line {number}: holds a NUL character; "
+                    f"if the file is not {encoding} text, name its encoding with data.encoding"
+                )
+            if not line.isascii() and re.search("[\udc80-\udcff]", line):
                 raise UnicodeError(f", line {number}")
             yield line.removeprefix("\ufeff") if number == 1 else line
     except LookupError as error:

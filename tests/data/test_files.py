@@ -54,6 +54,7 @@ def test_a_file_saved_another_way_reads_the_same(read, content):
         ("name,said\nA,B\n", {}, "no column 'text'.*name, said"),
         (CLEAN + "A,1,x,y\n", {}, "line 4: 4 cells"),
         (CLEAN + "A,x\n", {}, "line 4: 2 cells"),
+        (CLEAN + "A,1,x\0\n", {}, "line 4: holds a NUL"),
         (CLEAN + 'A,1,"open\nB,2,x\n', {}, "line 4: not valid CSV"),
         ('a,text\n1,"two\nlines"\n2,\n', {}, "line 4: the text .* is empty"),
         ("a,a,text\n1,2,x\n", {}, "'a' appears twice"),

@@ -114,6 +114,16 @@ def test_box_scores_have_entities_and_sides_and_no_missing_values(corpus):
     assert "N/A" not in {record.value for record in records}
 
 
+def test_names_in_a_box_score_are_tidied_like_its_values(corpus):
+    messy = game(0)
+    names = messy["box_score"]["PLAYER_NAME"]
+    clean = set(names.values())
+    for number, space in zip(names, ["\t", "\xa0", "  ", " "], strict=True):
+        names[number] = names[number].replace(" ", space)
+    (example,) = corpus("sbnation", {"train.json": json.dumps([messy])}).split("train")
+    assert clean < {record.entity for record in example.source.records}
+
+
 def test_without_a_training_split_the_validation_games_not_in_test_stand_in(corpus, capsys):
     files = {
         "valid.json": json.dumps([game(seed) for seed in [*range(50), *range(20, 50)]]),
