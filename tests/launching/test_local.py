@@ -97,6 +97,8 @@ def endless(cafes, tmp_path):
         *words(ENDLESS),
     )
     log = tmp_path / "log.jsonl"
+    # A shell's background jobs ignore Ctrl-C, and would pass that on to the launcher.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(
         [sys.executable, "-m", "d2tjax", *map(str, arguments)], stderr=subprocess.PIPE, text=True
     ) as launcher:
@@ -130,7 +132,7 @@ def test_ctrl_c_saves_on_all_hosts_and_a_second_job_is_refused(endless, cafes, t
         json.loads(command("launch", "status", tmp_path, "--json").stdout)[0]["state"] == "running"
     )
     launcher.send_signal(signal.SIGINT)
-    assert launcher.wait() == 130
+    assert launcher.wait(120) == 130
     step = max(int(path.name) for path in (tmp_path / "stages/main/checkpoints").iterdir())
     assert f"saved step {step};" in command("launch", "logs", tmp_path).stdout
     assert (job.state(), job.worker_states()) == ("cancelled", ["cancelled"] * 2)
