@@ -44,7 +44,9 @@ def replace_unknown(
     """An unknown word just said becomes the word most attended to. The decoder is not told."""
     ids = memory.copy_ids
     is_word = memory.mask & (ids > END) & jnp.take_along_axis(allowed, ids, 1, fill_value=True)
-    words = jnp.take_along_axis(ids, jnp.where(is_word[:, None], attention, -1).argmax(-1), 1)
+    # A word of the vocabulary, such as a field's name, would have been said as itself.
+    rank = attention + (ids >= allowed.shape[-1])[:, None]
+    words = jnp.take_along_axis(ids, jnp.where(is_word[:, None], rank, -1).argmax(-1), 1)
     here = jnp.arange(now.tokens.shape[-1]) == now.position[:, None, None] - 1
     replaced = here & (now.tokens == UNKNOWN) & is_word.any(-1)[:, None, None]
     return now._replace(tokens=jnp.where(replaced, words[..., None], now.tokens))
