@@ -81,21 +81,15 @@ def test_hosts_time_training_steps_together(trained, tmp_path):
     assert (row["devices"], row["machine"]["hosts"]) == (2, 2)
 
 
+def endless_launch(data, out):
+    training = "train", "pointer-generator", "--data", data, "--out", out, *words(ENDLESS)
+    return "launch", "local", "--", *training
+
+
 @pytest.fixture
 def endless(cafes, tmp_path):
     """A job of two hosts that has begun to train, and the launcher that follows it."""
-    arguments = (
-        "launch",
-        "local",
-        "--",
-        "train",
-        "pointer-generator",
-        "--data",
-        cafes,
-        "--out",
-        tmp_path,
-        *words(ENDLESS),
-    )
+    arguments = endless_launch(cafes, tmp_path)
     log = tmp_path / "log.jsonl"
     # A shell's background jobs ignore Ctrl-C, and would pass that on to the launcher.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -115,18 +109,7 @@ def endless(cafes, tmp_path):
 
 def test_ctrl_c_saves_on_all_hosts_and_a_second_job_is_refused(endless, cafes, tmp_path):
     launcher, job, _ = endless
-    second = command(
-        "launch",
-        "local",
-        "--",
-        "train",
-        "pointer-generator",
-        "--data",
-        cafes,
-        "--out",
-        tmp_path,
-        *words(ENDLESS),
-    )
+    second = command(*endless_launch(cafes, tmp_path))
     assert f"the job {job.name} is training" in second.stderr
     assert (
         json.loads(command("launch", "status", tmp_path, "--json").stdout)[0]["state"] == "running"
