@@ -27,6 +27,7 @@ _PIP_INSTALLS = {
         "configargparse pyonmttok tensorboard pyahocorasick rapidfuzz sacrebleu ctranslate2 six",
     ],
     "ctranslate2": ["ctranslate2==4.9.5 safetensors"],
+    "transformers": ["torch==2.13.0 transformers==5.27.1 ctranslate2==4.9.5"],
     "pycocoevalcap": ["pycocoevalcap==1.2"],
 }
 

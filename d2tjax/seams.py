@@ -59,17 +59,21 @@ class Aux(NamedTuple):
     """The probability of copying, for models that copy."""
 
 
+Lineage = Bool[Array, "B K K"]
+"""For a tree of tokens that continue one hypothesis: those on the way to each, itself included."""
+
+
 class Stepper(NamedTuple):
     """An autoregressive model with its weights, as a search sees it."""
 
     encode: Callable[[SourceBatch], Memories]
     start: Callable[[Memories, int, int], State]
     """(memories, hypotheses per row, most steps) -> state"""
-    step: Callable[
-        [Memories, State, Int[Array, "B K"], Int[Array, " B"]],
-        tuple[Float[Array, "B K X"], State, Aux],
-    ]
-    """(memories, state, previous token, its position) -> (log-probabilities, state, aux)"""
+    step: Callable[..., tuple[Float[Array, "B K X"], State, Aux]]
+    """(memories, state, previous token, its position) -> (log-probabilities, state, aux)
+
+    A Transformer also takes a `Lineage`. Each token of that tree then gets a state of its own.
+    """
 
 
 class Verdict(NamedTuple):

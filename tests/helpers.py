@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pytest
 
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.data.batch import BEGIN, END, PAD, Batch, SourceBatch
 from d2tjax.models.levenshtein import Levenshtein
 from d2tjax.models.seq2seq import Seq2Seq
@@ -108,7 +108,7 @@ VOCABULARY = 7
 @functools.cache
 def random_model(name):
     """A tiny model whose weights are all random, the ones that start at zero too."""
-    config = schema.Model(embedding=8, dropout=0.2, **(MODELS | TABLE_MODELS | EDITORS)[name])
+    config = parts.Model(embedding=8, dropout=0.2, **(MODELS | TABLE_MODELS | EDITORS)[name])
     sizes = config, VOCABULARY, 3, 2
     model = Levenshtein(*sizes, longest_gap=3) if config.edits else Seq2Seq(*sizes)
     shapes = jax.eval_shape(model.initial_params, jax.random.key(0))

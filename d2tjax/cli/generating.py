@@ -95,10 +95,11 @@ def check(
 def export(
     run: RunPath,
     folder: Annotated[str, typer.Argument(metavar="DIR", help="A new folder.")],
+    layout: Annotated[str, typer.Option(help="d2tjax, or huggingface for a T5.")] = "d2tjax",
     as_json: AsJson = False,
 ) -> None:
     """Write a small folder that holds only what generating needs."""
-    d2tjax.export(run, folder)
+    d2tjax.export(run, folder, layout)
     print_json({"export": folder}) if as_json else print(folder)
 
 

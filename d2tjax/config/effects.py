@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from d2tjax.config import schema
+from d2tjax.config import parts, schema
 from d2tjax.config.resolve import flatten, known_keys, merge, stages_of, validate
 from d2tjax.config.schema import Config, Stage
 from d2tjax.errors import D2TError
 
 _SEARCH_KEYS = {
     "beam": ("beam_size", "n_best", "length_penalty", "coverage_penalty", "early_stop"),
+    "greedy": ("drafted", "drafter"),
     "sample": ("samples", "temperature", "top_k", "top_p", "seed"),
     "edit": ("rounds", "insert_bonus", "gap_sizes"),
 }
@@ -61,7 +62,7 @@ def refuse_idle(config: Config, keys: Iterable[str]) -> None:
 
 
 def _idle_keys(config: Config) -> Iterator[tuple[str, str]]:
-    if isinstance(config.model.decoder, schema.Template):
+    if isinstance(config.model.decoder, parts.Template):
         idle_ones = (key for key in _KEYS if not key.startswith(_TEMPLATE_KEYS))
         yield from ((key, "a template has no network") for key in idle_ones)
         return
@@ -71,8 +72,11 @@ def _idle_keys(config: Config) -> Iterator[tuple[str, str]]:
     for name in ("draft", "required"):
         if getattr(config.data, name) and config.decode.search != "edit":
             yield f"data.{name}", "it needs a model that edits, such as the recipe levenshtein"
+    if config.model.pretrained:
+        for key in ("data.tokeniser", "data.vocabulary_size"):
+            yield key, "a pretrained model brings its own vocabulary"
     if not config.has_teacher:
-        for key in ("train.start_from_teacher", "train.variations"):
+        for key in ("data.unlabelled", "train.start_from_teacher", "train.variations"):
             yield key, "it needs a teacher"
     own = [flatten(changes.model_dump()) for changes in config.stages.values()]
     for key in set(own[0]).intersection(*own) - {"train.steps"}:
@@ -100,6 +104,8 @@ def _idle_in_search(config: schema.Decode) -> Iterator[tuple[str, str]]:
                 yield f"decode.{name}", f"it needs decode.search={search}"
     if not config.check or config.search in ("sample", "edit"):
         yield "decode.wider_beam", "it needs decode.check=true, and a beam or greedy search"
+    if not config.drafted:
+        yield "decode.drafter", "it needs decode.drafted, the number of words to guess"
     if config.search == "edit":
         for key in ("decode.block_ngrams", "decode.replace_unknown"):
             yield key, "it needs a search from left to right"
@@ -109,6 +115,8 @@ def _idle_in_stage(stage: Stage) -> Iterator[tuple[str, str]]:
     model = stage.model
     if not model.writes:
         yield from ((key, "a classifier has no use for it") for key in _starting(_CLASSIFIER_LACKS))
+    if not isinstance(model.decoder, parts.Blocks):
+        yield "model.tied", "only a Transformer's output layer can be its embeddings"
     if model.edits:
         for key in ("loss.coverage", "model.reconstruction", "model.selective_read"):
             yield key, "it needs a decoder that writes from left to right"
@@ -135,7 +143,7 @@ def _idle_in_stage(stage: Stage) -> Iterator[tuple[str, str]]:
     }
     for need, (is_met, *keys) in needs.items():
         yield from ((str(key), f"it needs {need}") for key in keys if not is_met)
-    if isinstance(model.decoder, schema.RecurrentDecoder) and model.decoder.attend_first:
+    if isinstance(model.decoder, parts.RecurrentDecoder) and model.decoder.attend_first:
         yield "model.decoder.input_feeding", "with attend_first, the context is what is fed"
     if stage.train.batch_tokens is not None:
         yield "train.batch_size", "train.batch_tokens sets the batch; set that to null"

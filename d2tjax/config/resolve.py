@@ -6,8 +6,9 @@ from typing import Any, TypeVar, get_args
 import yaml
 from pydantic import ValidationError
 
-from d2tjax.config import schema
-from d2tjax.config.schema import RERANKER, TEACHER, Config, Settings, Stage
+from d2tjax.config import parts, schema
+from d2tjax.config.basics import Settings
+from d2tjax.config.schema import RERANKER, TEACHER, Config, Stage
 from d2tjax.errors import D2TError, suggest
 
 Tree = dict[str, Any]
@@ -20,10 +21,10 @@ _NOT_SHARED = {TEACHER: ("decode",), RERANKER: ("decode", "model", "loss")}
 
 
 def _keys_by_kind(slot: str) -> dict[str, set[str]]:
-    parts = get_args(schema.Model.model_fields[slot].annotation)
+    choices = get_args(parts.Model.model_fields[slot].annotation)
     return {
         kind: set(part.model_fields)
-        for part in parts
+        for part in choices
         for kind in get_args(part.model_fields["kind"].annotation)
     }
 
@@ -144,7 +145,7 @@ def validate(kind: type[S], tree: Mapping[str, Any], prefix: str = "") -> S:
 def known_keys(kind: str | None = None) -> list[str]:
     """Every key of the schema; of encoders and decoders, only those of `kind` if it is given."""
     keys = ["seed", "init", "teacher", "size", "reranker", "checks", "devices"]
-    for section in (schema.Data, schema.Model, schema.Loss, schema.Train, schema.Decode):
+    for section in (schema.Data, parts.Model, schema.Loss, schema.Train, schema.Decode):
         keys += [f"{section.__name__.lower()}.{name}" for name in section.model_fields]
     for slot, table in _PART_KEYS.items():
         names = table.get(kind or "") or set().union(*table.values())

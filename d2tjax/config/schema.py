@@ -1,13 +1,10 @@
-"""Every setting, with its default. docs/configuration.md says what each one does."""
+"""The settings of a run, with their defaults. docs/configuration.md says what each one does."""
 
 import itertools
 import sys
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -18,6 +15,9 @@ from pydantic import (
     model_validator,
 )
 
+from d2tjax.config.basics import Chance, Name, Names, Rate, Seed, Settings
+from d2tjax.config.parts import Model
+
 GENERATOR = "generator"
 """The component that `generate` uses."""
 TEACHER = "teacher"
@@ -27,32 +27,11 @@ RERANKER = "reranker"
 """The component that reads facts back from the generator's candidates."""
 
 
-def _split_names(value: Any) -> Any:
-    if isinstance(value, str) and value != "auto":
-        return [name.strip() for name in value.split(",") if name.strip()]
-    return value
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
-Rate = Annotated[float, Field(ge=0, lt=1)]
-Chance = Annotated[float, Field(ge=0, le=1)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
-Precision = Literal["auto", "float32", "bfloat16"]
-Cell = Literal["lstm", "gru"]
-Attention = Literal["bilinear", "additive", "dual", "word", "hybrid", "content", "coarse_to_fine"]
-
-
-class Settings(BaseModel):
-    """Frozen and hashable, so that a section can be a static argument of a compiled function."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
 class Data(Settings):
     source: str | None = None
     valid: str | None = None
     test: str | None = None
+    unlabelled: str | None = None
     target: str = "text"
     id: str | None = None
     draft: str | None = None
@@ -61,7 +40,7 @@ class Data(Settings):
     ignore: Names = ()
     delexicalise: Literal["auto"] | Names = "auto"
     tokeniser: Literal["word", "space", "character", "subword", "auto"] = "word"
-    linearise: Literal["markers", "names", "values", "triples"] = "markers"
+    linearise: Literal["markers", "names", "values", "triples", "text"] = "markers"
     missing: Names = ("N/A",)
     encoding: str | None = None
     verbatim: Names = ()
@@ -80,165 +59,6 @@ class Data(Settings):
         """For examples that are made, whose length is no fault of the user's data."""
         limits = dict.fromkeys(("max_source_tokens", "max_target_tokens"), sys.maxsize)
         return self.model_copy(update=limits)
-
-
-class RecurrentEncoder(Settings):
-    kind: Cell
-    layers: PositiveInt = 1
-    size: Annotated[int, Field(gt=0, multiple_of=2)] = 256
-    bidirectional: bool = True
-    field_gate: bool = False
-    keep_input: bool = False
-
-    @model_validator(mode="after")
-    def _gate_has_a_cell(self) -> Self:
-        if self.field_gate and self.kind != "lstm":
-            raise ValueError("model.encoder.field_gate needs model.encoder.kind=lstm")
-        return self
-
-
-class Records(Settings):
-    kind: Literal["records"]
-    size: PositiveInt = 256
-
-
-class Descriptors(Settings):
-    kind: Literal["descriptors"]
-    size: PositiveInt = 128
-
-
-class Convolution(Settings):
-    kind: Literal["convolution"]
-    size: PositiveInt = 128
-
-
-class RecurrentDecoder(Settings):
-    kind: Cell
-    layers: PositiveInt = 1
-    size: PositiveInt = 256
-    attention: Attention = "bilinear"
-    attend_first: bool = False
-    input_feeding: bool = True
-    coverage: bool = False
-
-
-class Window(Settings):
-    kind: Literal["window"]
-    size: PositiveInt = 256
-    context: PositiveInt = 10
-    whole_table: bool = True
-
-
-class Classifier(Settings):
-    kind: Literal["facts", "relations"]
-    size: PositiveInt | None = None
-    pooling: Literal["max", "last"] = "max"
-    confidence: Rate = 0.0
-
-
-class Template(Settings):
-    kind: Literal["template"]
-    players: NonNegativeInt = 6
-
-
-class Blocks(Settings):
-    kind: str
-    layers: PositiveInt = 2
-    heads: PositiveInt = 4
-    feed_forward: PositiveInt = 512
-
-
-class Transformer(Blocks):
-    kind: Literal["transformer"]
-
-
-class TableTransformer(Blocks):
-    kind: Literal["table"]
-    structure_bias: bool = True
-
-
-class Levenshtein(Blocks):
-    kind: Literal["levenshtein"]
-    apart: Literal["none", "delete", "count", "both", "each"] = "none"
-    delete_layers: PositiveInt | None = None
-    count_layers: PositiveInt | None = None
-    neighbours: bool = True
-    distance_to_end: bool = True
-
-    @model_validator(mode="after")
-    def _exits_exist(self) -> Self:
-        for name, layers in (("delete", self.delete_layers), ("count", self.count_layers)):
-            if layers and layers > self.layers:
-                raise ValueError(
-                    f"model.decoder.{name}_layers={layers} is more than "
-                    f"model.decoder.layers={self.layers}"
-                )
-        return self
-
-
-AnyEncoder = RecurrentEncoder | Transformer | TableTransformer | Records | Descriptors | Convolution
-AnyDecoder = RecurrentDecoder | Transformer | Levenshtein | Window | Classifier | Template
-
-
-class Model(Settings):
-    embedding: Annotated[int, Field(gt=0, multiple_of=2)] = 128
-    encoder: Annotated[AnyEncoder, Field(discriminator="kind")] = RecurrentEncoder(kind="lstm")
-    decoder: Annotated[AnyDecoder, Field(discriminator="kind")]
-    copying: bool = False
-    copy_head: Literal["gate", "joint", "added", "conditional"] = "gate"
-    selective_read: bool = False
-    table_features: bool = False
-    field_size: PositiveInt = 50
-    position_size: PositiveInt = 5
-    reconstruction: PositiveInt | None = None
-    dropout: Rate = 0.1
-
-    @property
-    def writes(self) -> bool:
-        """Whether it is a network that writes text."""
-        return not isinstance(self.decoder, Classifier | Template)
-
-    @property
-    def extracts(self) -> bool:
-        return self.decoder.kind == "relations"
-
-    @property
-    def attention(self) -> str | None:
-        return self.decoder.attention if isinstance(self.decoder, RecurrentDecoder) else None
-
-    @property
-    def attends_to_fields(self) -> bool:
-        return self.attention in ("dual", "hybrid", "content")
-
-    @property
-    def gates_fields(self) -> bool:
-        return isinstance(self.encoder, RecurrentEncoder) and self.encoder.field_gate
-
-    @model_validator(mode="after")
-    def _copy_head_suits_decoder(self) -> Self:
-        has_gate = self.copy_head == "gate"
-        if self.copying and (
-            (self.edits and not has_gate) or (self.decoder.kind == "window" and has_gate)
-        ):
-            raise ValueError(
-                f"model.copy_head={self.copy_head} does not suit "
-                f"model.decoder.kind={self.decoder.kind}"
-            )
-        return self
-
-    @property
-    def edits(self) -> bool:
-        """Whether it edits a canvas, and does not write from left to right."""
-        return isinstance(self.decoder, Levenshtein)
-
-    @model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
-        for name, part in (("encoder", self.encoder), ("decoder", self.decoder)):
-            if isinstance(part, Blocks) and self.embedding % part.heads:
-                raise ValueError(
-                    f"model.{name}.heads={part.heads} must divide model.embedding={self.embedding}"
-                )
-        return self
 
 
 class Loss(Settings):
@@ -266,13 +86,13 @@ class Train(Settings):
     updates: NonNegativeFloat = 0.5
     skip_noisy: bool = False
     variations: NonNegativeFloat = 0.0
-    optimiser: Literal["adam", "adagrad", "sgd"] = "adam"
+    optimiser: Literal["adam", "adafactor", "adagrad", "sgd"] = "adam"
     learning_rate: PositiveFloat = 0.002
     schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"] = "linear"
     warmup: NonNegativeInt = 100
     weight_decay: NonNegativeFloat = 0.0
     clip_norm: PositiveFloat | None = 5.0
-    precision: Precision = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
     validate_every: PositiveInt = 500
     select: Literal["loss", "bleu", "chrf"] = "loss"
     patience: PositiveInt | None = 5
@@ -295,7 +115,9 @@ class Decode(Settings):
     rerank: NonNegativeFloat = 0.0
     check: bool = False
     wider_beam: PositiveInt = 5
-    precision: Precision = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"
+    drafted: Annotated[int, Field(ge=0, le=63)] = 0
+    drafter: str | None = None
     beam_size: PositiveInt = 5
     n_best: PositiveInt = 1
     length_penalty: Annotated[float, Field(ge=0, le=3)] = 1.0
@@ -340,10 +162,10 @@ class StageChanges(Settings):
     """The component that a stage fits, and where its settings differ from the recipe's."""
 
     component: Name = GENERATOR
-    model: dict[str, Any] = {}
-    loss: dict[str, Any] = {}
-    train: dict[str, Any] = {}
-    decode: dict[str, Any] = {}
+    model: dict[str, Any] = Field({})
+    loss: dict[str, Any] = Field({})
+    train: dict[str, Any] = Field({})
+    decode: dict[str, Any] = Field({})
 
     @model_validator(mode="after")
     def _only_a_teacher_searches_apart(self) -> Self:
@@ -368,6 +190,8 @@ class Stage(Settings):
             raise ValueError(
                 f"model.decoder.kind=facts is for the component {RERANKER!r}, and only it"
             )
+        if self.decode.drafted and self.model.writes and self.model.decoder.kind != "transformer":
+            raise ValueError("decode.drafted needs model.decoder.kind=transformer")
         if self.model.edits != (self.decode.search == "edit"):
             fitting = "edit" if self.model.edits else "beam, greedy or sample"
             raise ValueError(
@@ -388,7 +212,7 @@ class Config(Settings):
     loss: Loss = Loss()
     train: Train = Train()
     decode: Decode = Decode()
-    stages: Annotated[dict[Name, StageChanges], Field(min_length=1)] = {"main": StageChanges()}
+    stages: dict[Name, StageChanges] = Field({"main": StageChanges()}, min_length=1)
 
     @property
     def has_teacher(self) -> bool:
@@ -416,6 +240,11 @@ class Config(Settings):
         if self.model.copying and self.data.linearise == "triples":
             raise ValueError(
                 "model.copying needs words to copy, and data.linearise=triples has none"
+            )
+        if any("pretrained" in stage.model for stage in self.stages.values()):
+            raise ValueError(
+                "stages share one vocabulary, so none has its own model.pretrained; "
+                "train that model as a run, and name it with teacher=RUN"
             )
         if GENERATOR not in components and not self.model.extracts:
             raise ValueError(f"stages: none fits the component {GENERATOR!r}")

@@ -9,7 +9,7 @@ stands in the row's source. Words that only a draft or a required phrase has fol
 
 from typing import Any, NamedTuple, TypeAlias
 
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 PAD, UNKNOWN, BEGIN, END = range(4)
 MAX_POSITION = 31
@@ -46,3 +46,15 @@ class Batch(NamedTuple):
     """The row's number in the whole batch. Its noise follows from this, on whatever device."""
     draft: Int[AnyArray, "B T"] | None = None
     """Like `target`, and all `PAD` in a row without one. None if no example has one."""
+
+
+class Hints(NamedTuple):
+    """Stretches of words that a row's text may well have, with `PAD` between them."""
+
+    ids: Int[AnyArray, "B N"]
+    weights: Float[AnyArray, "B N"]
+    """How likely a draft is to start at each place, before the text so far is considered."""
+    holds: Float[AnyArray, "B N"]
+    """The chance that a draft which was right up to a word is right about that word too."""
+    signs: Int[AnyArray, "B N"]
+    """A word whose presence in the text shows that the stretch has probably been said."""

@@ -9,7 +9,7 @@ from d2tjax.data.tokenisers import RESERVED, tidy
 from d2tjax.errors import D2TError
 
 MOST_LEVELS = 16
-_TRIPLE = ("subject", "predicate", "object")
+TRIPLE = ("subject", "predicate", "object")
 # How TFDS's catalogue holds a table: a list of these.
 _TFDS_CELL = {"column_header", "row_number", "content"}
 
@@ -57,7 +57,7 @@ def references(cell: Any, column: str, place: str) -> tuple[str, ...]:
 def triple_records(triples: Iterable[Sequence[Any]]) -> Iterator[Record]:
     """A row for each, so that a predicate which training never saw is still read as words."""
     for number, triple in enumerate(triples):
-        for field, value in zip(_TRIPLE, triple, strict=True):
+        for field, value in zip(TRIPLE, triple, strict=True):
             yield Record(field, value, unnamed_row("triples", number))
 
 

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from d2tjax.data.builders import PreparedCorpus
 
 SPLITS = ("train", "valid", "test")
+UNLABELLED = "unlabelled"
+DATA_FILES = ("source", "valid", "test", UNLABELLED)
+"""The settings that can name a file."""
 _READING_KEYS = (
     "target",
     "id",
@@ -48,7 +51,7 @@ def split_name(name: str) -> str:
 
 def with_absolute_paths(config: Data) -> Data:
     """The same data, named so that it is found from any working folder."""
-    paths = {key: getattr(config, key) for key in ("source", "valid", "test")}
+    paths = {key: getattr(config, key) for key in DATA_FILES}
     files = {
         key: path
         for key, path in paths.items()
@@ -131,6 +134,16 @@ class Dataset:
         if self.source != STANDARD_INPUT and not locate(self.source).exists():
             raise D2TError(f"{self.source} is neither a file nor a corpus ({', '.join(CORPORA)})")
         return group_by_input(read_file(self.source, self._config, targets=True, check=True))
+
+    @functools.cached_property
+    def unlabelled(self) -> list[Example]:
+        """Records for a teacher to write texts for, less those that a split already has."""
+        if not (path := self._config.unlabelled):
+            return []
+        fields = _fields(self.split("train"))
+        known = {example.source.key for split in SPLITS for example in self.split(split)}
+        records = group_by_input(read_file(path, self._config, targets=False, fields=fields))
+        return [example for example in records if example.source.key not in known]
 
     def _read(self, name: str) -> Sequence[Example]:
         if path := getattr(self._config, name, None):

@@ -4,8 +4,9 @@ import base64
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -24,13 +25,15 @@ from d2tjax.data.delexicalise import (
 from d2tjax.data.example import Example, Record, Source
 from d2tjax.data.findings import Inspector
 from d2tjax.data.linearise import Layout, Lineariser
+from d2tjax.data.pieces import Pieces
 from d2tjax.data.starts import starting_canvas
-from d2tjax.data.tokenisers import GLUE, OPEN, Tokeniser, symbol
+from d2tjax.data.tokenisers import GLUE, OPEN, SPECIAL_TOKENS, Tokeniser
 from d2tjax.data.uses import WORDS, Use, Wording, words_of
 from d2tjax.errors import D2TError, listed
 from d2tjax.messages import log
 
-_SPECIAL_TOKENS = tuple(map(symbol, ("pad", "unknown", "begin", "end")))
+PRETRAINED = "pretrained"
+"""The kind of tokeniser that comes with a model."""
 UNKNOWN_TEXT = "<unk>"
 # Products and the search's top-k run fastest on whole blocks of this many words.
 VOCABULARY_MULTIPLE = 64
@@ -53,6 +56,19 @@ class Encoded(NamedTuple):
     locks: Sequence[int] = ()
     phrases: Sequence[Sequence[int]] = ()
     """The values that a search is to insist on."""
+    stand_ins: Mapping[int, str] = MappingProxyType({})
+    """The ids that mean, in this row, characters which a pretrained vocabulary lacks."""
+    guess: Sequence[int] = ()
+    """Another model's text, as a draft to verify."""
+
+
+class Link(NamedTuple):
+    """A stock phrase between the mentions of two cells. `data/hints.py` learns and reads these."""
+
+    place: str
+    predicate: str
+    phrase: tuple[int, ...]
+    share: float
 
 
 @dataclass(frozen=True)
@@ -63,8 +79,8 @@ class Features:
     delexicalised: tuple[str, ...]
     tokeniser_kind: str
     subword_model: str = ""
-    """In base 64."""
-    tokens: tuple[str, ...] = _SPECIAL_TOKENS
+    """In base 64, or the `tokenizer.json` of a pretrained model."""
+    tokens: tuple[str, ...] = SPECIAL_TOKENS
     longest_target: int = 0
     linearise: str = "markers"
     missing: tuple[str, ...] = ()
@@ -78,6 +94,8 @@ class Features:
     """The entities that a relation extractor knows."""
     uses: tuple[Use, ...] = ()
     wording: Wording = Wording((), ())  # noqa: RUF009
+    stand_ins: tuple[int, ...] = ()
+    links: tuple[Link, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -91,6 +109,10 @@ class Features:
             Use._make([*own[:3], *map(tuple, own[3:])]) for own in saved.get("uses", ())
         )
         values["wording"] = Wording(*map(tuple, saved.get("wording", ((), ()))))
+        values["links"] = tuple(
+            Link(place, predicate, tuple(phrase), share)
+            for place, predicate, phrase, share in saved.get("links", ())
+        )
         return cls(**values)
 
     @property
@@ -104,6 +126,8 @@ class Features:
 
     @functools.cached_property
     def tokeniser(self) -> Tokeniser:
+        if self.tokeniser_kind == PRETRAINED:
+            return Pieces(self.subword_model)
         if self.subword_model:
             return tokenisers.Subwords(base64.b64decode(self.subword_model))
         kinds: dict[str, type[Tokeniser]] = {
@@ -120,6 +144,10 @@ class Features:
     @functools.cached_property
     def token_ids(self) -> dict[str, int]:
         return {token: index for index, token in enumerate(self.tokens)}
+
+    @functools.cached_property
+    def links_at(self) -> dict[tuple[str, str], list[Link]]:
+        return {key: list(own) for key, own in itertools.groupby(self.links, lambda link: link[:2])}
 
     @functools.cached_property
     def _field_ids(self) -> dict[str, int]:
@@ -173,7 +201,8 @@ class Features:
         _check_length(example, "input", len(tokens), "source", limits.max_source_tokens)
 
         known, size = self.token_ids, self.vocabulary_size
-        extra: dict[str, int] = {}
+        stand_ins = self._stand_ins_for(tokens)
+        extra = {token: word for word, token in stand_ins.items()}
         ids = [
             known.get(token) or extra.setdefault(token, size + position)
             for position, token in enumerate(tokens)
@@ -194,8 +223,25 @@ class Features:
             _check_length(example, "text", len(words), "target", limits.max_target_tokens)
             targets.append([known.get(word) or extra.get(word, UNKNOWN) for word in words] + [END])
         return Encoded(
-            example.source, example.place, tokens, ids, layout, targets, start_ids, locks
+            example.source,
+            example.place,
+            tokens,
+            ids,
+            layout,
+            targets,
+            start_ids,
+            locks,
+            (),
+            stand_ins,
         )
+
+    def _stand_ins_for(self, tokens: list[str]) -> dict[int, str]:
+        known = self.token_ids
+        if not self.stand_ins or not (lacking := [t for t in tokens if t not in known]):
+            return {}
+        own = set(tokens)
+        free = (word for word in self.stand_ins if self.tokens[word] not in own)
+        return dict(zip(free, dict.fromkeys(lacking), strict=False))
 
     def unknown_rate(self, examples: Iterable[Encoded], copying: bool) -> float:
         """The share of the texts' tokens that a model can neither generate nor copy."""
@@ -286,11 +332,8 @@ class Features:
 
     def decode(self, ids: Iterable[int], row: Encoded) -> str:
         """The text that extended `ids` spell for this row, with its values restored."""
-        size = self.vocabulary_size
-        tokens = [
-            UNKNOWN_TEXT if i == UNKNOWN else self.tokens[i] if i < size else row.tokens[i - size]
-            for i in ids
-        ]
+        size, own = self.vocabulary_size, {UNKNOWN: UNKNOWN_TEXT, **row.stand_ins}
+        tokens = [own.get(i) or (self.tokens[i] if i < size else row.tokens[i - size]) for i in ids]
         return relexicalise(self.tokeniser.join(tokens), row.source)
 
 

@@ -11,9 +11,10 @@ from d2tjax.data import tokenisers
 from d2tjax.data.corpora import CORPORA
 from d2tjax.data.delexicalise import name_like_fields
 from d2tjax.data.example import Example
-from d2tjax.data.features import Features
+from d2tjax.data.features import PRETRAINED, Features
 from d2tjax.data.lazy import Lazy, spread
 from d2tjax.data.linearise import marker
+from d2tjax.data.pieces import choose_stand_ins
 from d2tjax.data.starts import starting_canvas
 from d2tjax.data.tokenisers import OPEN
 from d2tjax.data.uses import learn_uses, learn_wording
@@ -87,6 +88,8 @@ def _with_fields(base: Features, examples: Sequence[Example], config: Data) -> F
 
 def _with_vocabulary(features: Features, examples: Sequence[Example], config: Data) -> Features:
     counts: Counter[str] = Counter()
+    supplied: Counter[str] = Counter()
+    is_pretrained = features.tokeniser_kind == PRETRAINED
     longest, rows, tokeniser = features.longest_target, features.most_rows, features.tokeniser
     for example in examples:
         texts = [tokeniser.split(text) for text in example.references]
@@ -96,10 +99,15 @@ def _with_vocabulary(features: Features, examples: Sequence[Example], config: Da
         rows = max(rows, len({record[2:] for record in example.source.records}))
         # Counted once per example, a rare name stays unknown and teaches the model to copy.
         counts.update(dict.fromkeys(itertools.chain(source, *texts), 1).keys())
+        supplied.update(set(source) if is_pretrained else ())
     markers = map(marker, features.fields) if features.linearise in ("markers", "triples") else ()
     symbols = [*markers, *(token for token in counts if token[0] == OPEN)]
     least = min(config.min_count, len(examples))
     words = [word for word, count in counts.most_common() if count >= least and word[0] != OPEN]
+    if is_pretrained:
+        # What records mostly supply gets a stand-in, so that the model learns to copy those.
+        words = [word for word in words if counts[word] > 2 * supplied[word]]
+        features = replace(features, stand_ins=choose_stand_ins(features.tokens, counts))
     tokens = dict.fromkeys((*features.tokens, *symbols, *words[: config.vocabulary_size]))
     return replace(features, tokens=tuple(tokens), longest_target=longest, most_rows=rows)
 

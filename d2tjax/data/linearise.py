@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from jaxtyping import Int
 
-from d2tjax.data.batch import GROUP, MAX_POSITION, NAME, VALUE
+from d2tjax.data.batch import END, GROUP, MAX_POSITION, NAME, VALUE
+from d2tjax.data.cells import TRIPLE
 from d2tjax.data.example import Record, is_named
-from d2tjax.data.tokenisers import OPEN, Tokeniser, symbol
+from d2tjax.data.tokenisers import OPEN, SPECIAL_TOKENS, Tokeniser, symbol
 
 Layout = Int[np.ndarray, "S 5"]
 """For each token, the columns of `SourceBatch` that follow its id."""
@@ -30,6 +31,7 @@ class Lineariser:
     def __init__(self, style: str, tokeniser: Tokeniser, fields: Mapping[str, int]) -> None:
         """`style` is `data.linearise`, and `fields` has the number of each."""
         self._style, self._tokeniser, self._fields = style, tokeniser, fields
+        self._has_only_triples = fields.keys() == set(TRIPLE)
         # Most columns repeat a few values.
         self._cell = functools.lru_cache(maxsize=1 << 12)(self._make_cell)
         self._place = functools.lru_cache(maxsize=1 << 14)(_place)
@@ -43,16 +45,25 @@ class Lineariser:
             starts.append(len(tokens))
             name = f" {entity} " if is_named(entity) else ""
             for number, (field, value, *_) in enumerate(row):
-                if group and not number and self._style != "triples":
-                    tokens.append(_group_marker(group))
-                    places.append(self._place(self._fields[field], 1, 0, GROUP))
+                if before := self._before(number, entity, group):
+                    tokens += before
+                    places.append(self._place(self._fields[field], len(before), 0, GROUP))
                 own, place = self._cell(field, value, group, f" {value} " in name)
                 tokens += own
                 places.append(place)
+        if self._style == "text":
+            tokens.append(SPECIAL_TOKENS[END])
+            places.append(self._place(0, 1, 0, VALUE))
         layout = np.frombuffer(bytearray().join(places), np.int32).reshape(len(tokens), -1)
         for start in starts[1:]:
             layout[start:, _ROW] += 1
         return tokens, layout
+
+    def _before(self, cell: int, entity: str, group: str) -> list[str]:
+        """What opens a row, or parts its cells."""
+        if self._style == "text":
+            return self._tokeniser.split("|" if cell else f"• {group}" if entity or group else "")
+        return [_group_marker(group)] if group and not cell and self._style != "triples" else []
 
     def _make_cell(
         self, field: str, value: str, group: str, is_name: bool
@@ -66,6 +77,8 @@ class Lineariser:
                 heading = [marker(field)]
             elif self._style == "names":
                 heading = self._tokeniser.split(field.replace("_", " "))
+            elif self._style == "text" and not self._has_only_triples:
+                heading = self._tokeniser.split(field.replace("_", " ") + ":")
         role = NAME if is_name else VALUE
         return heading + words, self._place(self._fields[field], len(heading), len(words), role)
 

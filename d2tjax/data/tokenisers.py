@@ -34,6 +34,9 @@ def symbol(name: str) -> str:
     return f"{OPEN}{name}{CLOSE}"
 
 
+SPECIAL_TOKENS = tuple(map(symbol, ("pad", "unknown", "begin", "end")))
+
+
 def tidy(text: str) -> str:
     """Text with single spaces, plain line breaks and nothing at its ends."""
     lines = text.strip().splitlines()

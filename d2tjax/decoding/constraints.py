@@ -17,15 +17,17 @@ def constrain(
     rows: Rows,
     plan: Plan,
     knobs: Knobs,
+    positions: Int[Array, "B K"] | None = None,
 ) -> Float[Array, "B K X"]:
-    """`log_probs` with forbidden words made impossible."""
-    size, position = log_probs.shape[-1], now.position[:, None]
+    """`log_probs` with forbidden words made impossible. The nodes of a draft have `positions`."""
+    size = log_probs.shape[-1]
+    position = (now.position[:, None] if positions is None else positions)[..., None]
     allowed = jnp.pad(
         rows.allowed, ((0, 0), (0, size - rows.allowed.shape[1])), constant_values=True
     )
     may_end, may_go_on = position >= knobs.min_length, position < plan.max_length
-    allowed &= jnp.where(jnp.arange(size) == END, may_end, may_go_on)
-    log_probs = jnp.where(allowed[:, None], log_probs, IMPOSSIBLE)
+    allowed = allowed[:, None] & jnp.where(jnp.arange(size) == END, may_end, may_go_on)
+    log_probs = jnp.where(allowed, log_probs, IMPOSSIBLE)
 
     def block(row: Float[Array, " X"], tokens: Int[Array, " T"], length: Int[Array, ""]) -> Array:
         repeats = _would_repeat(tokens, length, plan.block_ngrams or 0)

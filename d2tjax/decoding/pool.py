@@ -47,13 +47,14 @@ def run(
 
     def begin(source: SourceBatch | Read, rows: Rows) -> _Pool:
         memories = memories_of(source, model.encode)
-        state = model.start(memories, plan.hypotheses, plan.max_length + 1)
+        state = model.start(memories, plan.hypotheses, plan.max_length + 1 + plan.drafted)
         progress = search.begin(rows, memories[0].mask)
         return _Pool(_Active(memories, rows, progress, state.own), state.shared)
 
     def step(pool: _Pool) -> _Pool:
         (memories, rows, now, own), shared = pool
-        log_probs, state, aux = model.step(memories, State(own, shared), now.last, now.position)
+        said = now.last, now.position, *([now.lineage] if plan.drafted else [])
+        log_probs, state, aux = model.step(memories, State(own, shared), *said)
         if rows.phrases is not None:
             # A model that cannot copy can still be made to say the source's words.
             lacking = rows.allowed.shape[1] + aux.attention.shape[-1] - log_probs.shape[-1]

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from d2tjax.data.batch import BEGIN, PAD
 from d2tjax.decoding.settings import Plan, Rows
-from d2tjax.seams import IMPOSSIBLE, Aux
+from d2tjax.seams import IMPOSSIBLE, Aux, Lineage
 
 ByRow: TypeAlias = PyTree[Array, "B ..."]
 
@@ -23,6 +23,8 @@ class Progress(NamedTuple):
     finished: Bool[Array, "B K"]
     notes: ByRow
     """Whatever else the search keeps."""
+    lineage: Lineage | None = None
+    """If set, `last` is a tree of words that continue the row's one hypothesis."""
 
     @classmethod
     def begin(cls, mask: Bool[Array, "B S"], plan: Plan) -> Self:

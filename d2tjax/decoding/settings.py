@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from d2tjax.config.schema import Decode
-from d2tjax.data.batch import AnyArray
+from d2tjax.data.batch import AnyArray, Hints
 
 # Lower scores come from `IMPOSSIBLE` words, even after division by a length.
 NO_HYPOTHESIS = -1e15
@@ -23,6 +23,8 @@ class Plan(NamedTuple):
     replace_unknown: bool = False
     places: int | None = None
     """The most rows that a device searches at a time; the others wait for a place."""
+    drafted: int = 0
+    """The guessed words that each pass checks for a row."""
 
     @classmethod
     def of(cls, config: Decode, max_length: int) -> Self:
@@ -68,6 +70,7 @@ class Rows(NamedTuple):
     """A hash of the row's content and the sample's number, from which its random key follows."""
     phrases: Int[AnyArray, "B R L"] | None = None
     """Those that a text must have."""
+    hints: Hints | None = None
 
 
 class Hypotheses(NamedTuple):

@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from d2tjax.config.schema import Settings
+from d2tjax.config.basics import Settings
 from d2tjax.errors import D2TError
 from d2tjax.launching.job import Job
 

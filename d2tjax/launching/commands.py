@@ -9,7 +9,7 @@ from d2tjax import recipes
 from d2tjax.config.resolve import parse_overrides
 from d2tjax.config.schema import NO_TEACHER
 from d2tjax.data.corpora import CORPORA
-from d2tjax.data.datasets import SPLITS, Dataset
+from d2tjax.data.datasets import DATA_FILES, SPLITS, Dataset
 from d2tjax.data.example import digest
 from d2tjax.data.sources import TEXTS_BESIDE
 from d2tjax.errors import D2TError, suggest
@@ -20,7 +20,7 @@ from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.run import settings_of
 from d2tjax.storage import INPUTS, STANDARD_INPUT, is_bucket, locate
 
-_PATH_KEYS = (*DATA_KEYS, "init", "teacher", "extractor")
+_PATH_KEYS = (*DATA_KEYS, "init", "teacher", "extractor", "decode.drafter")
 _OWN_AXES = ("checkpoint", "split", "devices", "train.batch_size")
 RUNS = "run"
 
@@ -82,15 +82,16 @@ class Command:
         recipe = next(iter(self.paths), None)
         config = recipes.load(recipe, changes | data)
         folder, dataset = RunFolder(self.runs[0]), Dataset(config.data, prepare=False)
-        if folder.exists():
+        if folder.exists() or config.model.pretrained:
             config = settings_of_training(recipe, changes | data, dataset)
         folder.check_is_free()
         for other in {config.init, config.teacher} - {None, NO_TEACHER}:
             RunFolder(other or "").read_manifest()
         if folder.exists():
-            # These two may have been staged under other names; the job compares them.
+            # These may have been staged under other names; the job compares them.
             saved, _ = folder.read_manifest()
-            staged = {"init": saved.init, "teacher": saved.teacher}
+            model = config.model.model_copy(update={"pretrained": saved.model.pretrained})
+            staged = {"init": saved.init, "teacher": saved.teacher, "model": model}
             folder.check_resumes(config.model_copy(update=staged), {})
         for split in SPLITS:
             if dataset.is_file or getattr(config.data, split, None):
@@ -117,10 +118,9 @@ class Command:
             # A recipe file may name files too.
             data = {"data.source": self.options["--data"]} if "--data" in options else {}
             config = recipes.load(next(iter(self.paths), None), parse_overrides(settings) | data)
-            named = {
-                f"data.{key}": getattr(config.data, key) for key in ("source", "valid", "test")
-            }
+            named = {f"data.{key}": getattr(config.data, key) for key in DATA_FILES}
             named |= {"init": config.init, "teacher": config.teacher}
+            named["model.pretrained"] = config.model.pretrained
         else:
             named = {k: v for k, v in parse_overrides(settings).items() if k in _PATH_KEYS}
             config = settings_of(self.runs[0])

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from d2tjax.seams import Params
 
@@ -58,7 +58,21 @@ product = jax.custom_vjp(matmul, nondiff_argnums=(2,))
 product.defvjp(lambda x, right, transposed: (matmul(x, right, transposed), (x, right)), _backward)
 
 
+def to_int8(x: Float[Array, "..."], axis: int) -> tuple[Int[Array, "..."], Float[Array, "..."]]:
+    """Whole numbers, and the size of their step along each line of `axis`."""
+    step = jnp.maximum(jnp.abs(x).max(axis, keepdims=True), 1e-30) * (1 / 127)
+    return jnp.round(x / step).astype(jnp.int8), step
+
+
+def _integer_product(x: Float[Array, "... D"], kernel: Int[Array, "D E"]) -> Float[Array, "... E"]:
+    whole, step = to_int8(x.reshape(-1, x.shape[-1]), -1)
+    result = jnp.dot(whole, kernel, preferred_element_type=jnp.int32) * step
+    return result.reshape(*x.shape[:-1], -1)
+
+
 class Linear(nn.Module):
+    """It follows the form of its weights, which `layers/weights.py` can adapt or round."""
+
     size: int
     bias: bool = True
     parts: int = 1
@@ -71,5 +85,8 @@ class Linear(nn.Module):
             return weight_init(key, shape) * scale
 
         width = self.parts * self.size
-        y = product(x, self.param("kernel", init, (x.shape[-1], width)))
+        kernel, own = self.param("kernel", init, (x.shape[-1], width)), self.variables["params"]
+        y = _integer_product(x, kernel) * own["step"] if "step" in own else product(x, kernel)
+        if "down" in own:
+            y += product(product(x, own["down"]), own["up"])
         return y + self.param("bias", nn.initializers.zeros, (width,)) if self.bias else y

@@ -1,5 +1,6 @@
 """Pre-norm Transformer blocks. Q is the number of queries and N the number of keys."""
 
+import functools
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from d2tjax.config.schema import Blocks
+from d2tjax.config.parts import Blocks
 from d2tjax.layers.attention import masked_softmax
 from d2tjax.layers.linear import Linear, product
 from d2tjax.layers.noise import Dropout, Seeds
@@ -25,16 +26,21 @@ _WINDOWS = (32, 64, 96, 128, 256, 512, 1024, 2048)
 
 
 class Slots(NamedTuple):
-    """Where a step writes to the caches."""
+    """Where a step writes to the caches, and what it reads."""
 
     chosen: Int[Array, "B Q"]
+    readable: Bool[Array, "B Q slots"]
+    bias: Bias
     highest: Int[Array, ""]
     """The last slot that any query reads."""
 
 
-def sinusoids(length: int, width: int) -> Float[Array, "length width"]:
-    angles = np.arange(length)[:, None] * 10_000.0 ** -np.linspace(0, 1, width // 2, endpoint=False)
-    return jnp.asarray(np.hstack([np.sin(angles), np.cos(angles)]), jnp.float32)
+def head_size(config: Blocks, width: int) -> int:
+    return config.head_size or width // config.heads
+
+
+def norm_of(config: Blocks) -> nn.Module:
+    return nn.LayerNorm() if config.norm == "layer" else nn.RMSNorm()
 
 
 def attend(
@@ -45,16 +51,15 @@ def attend(
     return product(weights, values), weights
 
 
-def _attend_cache(
-    query: Heads, cache: Cache, mask: Bool[Array, "B Q slots"], highest: Int[Array, ""]
-) -> Heads:
+def _attend_cache(query: Heads, cache: Cache, slots: Slots) -> Heads:
     """Attend within the smallest window that holds the slots in use: most texts are short."""
     heads = query.shape[1]
 
     def within(size: int) -> Heads:
-        return attend(query, cache[:, :heads, :size], cache[:, heads:, :size], mask[..., :size])[0]
+        mask, bias = jax.tree.map(lambda x: x[..., :size], (slots.readable, slots.bias))
+        return attend(query, cache[:, :heads, :size], cache[:, heads:, :size], mask, bias)[0]
 
-    return in_window(within, highest + 1, _WINDOWS, mask.shape[-1])
+    return in_window(within, slots.highest + 1, _WINDOWS, cache.shape[2])
 
 
 class Block(nn.Module):
@@ -65,14 +70,16 @@ class Block(nn.Module):
     dropout: float
 
     def setup(self) -> None:
-        self.self_input = Linear(self.width, parts=3)
-        self.self_output = Linear(self.width)
-        self.memory_query = Linear(self.width)
-        self.memory_input = Linear(self.width, bias=False, parts=2)
-        self.memory_output = Linear(self.width)
-        self.expand = Linear(self.config.feed_forward)
-        self.contract = Linear(self.width)
-        self.norms = [nn.LayerNorm() for _ in range(3)]
+        config, linear = self.config, functools.partial(Linear, bias=self.config.bias)
+        inner, is_gated = config.heads * head_size(config, self.width), config.activation != "relu"
+        self.self_input = linear(inner, parts=3)
+        self.self_output = linear(self.width)
+        self.memory_query = linear(inner)
+        self.memory_input = Linear(inner, bias=False, parts=2)
+        self.memory_output = linear(self.width)
+        self.expand = linear(config.feed_forward, parts=1 + is_gated)
+        self.contract = linear(self.width)
+        self.norms = [norm_of(config) for _ in range(3)]
         self.dropouts = [Dropout(self.dropout) for _ in range(3)]
 
     def attend_self(
@@ -88,16 +95,16 @@ class Block(nn.Module):
         return x + self.dropouts[0](self.self_output(self._merge_heads(mixed)), seeds)
 
     def attend_past(
-        self, x: Float[Array, "B Q D"], mask: Bool[Array, "B Q slots"], cache: Cache, slots: Slots
+        self, x: Float[Array, "B Q D"], cache: Cache, slots: Slots
     ) -> tuple[Float[Array, "B Q D"], Cache]:
-        """`attend_self` for a search: x joins the cache, and reads the slots that `mask` marks."""
-        projected = jnp.split(self.self_input(self.norms[0](x)), [self.width], axis=-1)
-        query, new = map(self._split_heads, projected)
+        """`attend_self` for a search: x joins the cache, and reads the slots that it may."""
+        projected = self._split_heads(self.self_input(self.norms[0](x)))
+        query, new = jnp.split(projected, [self.config.heads], axis=1)
         rows, heads = np.ogrid[: len(cache), : cache.shape[1], :1][:2]
         cache = cache.at[rows, heads, slots.chosen[:, None]].set(
             new, unique_indices=True, mode="promise_in_bounds", wrap_negative_indices=False
         )
-        mixed = _attend_cache(query, cache, mask, slots.highest)
+        mixed = _attend_cache(query, cache, slots)
         return x + self.self_output(self._merge_heads(mixed)), cache
 
     def project_memory(self, states: Float[Array, "B S D"]) -> KeyValues:
@@ -112,11 +119,16 @@ class Block(nn.Module):
         return x + self.dropouts[1](self.memory_output(self._merge_heads(mixed)), seeds), weights
 
     def feed_forward(self, x: Float[Array, "B Q D"], seeds: Seeds) -> Float[Array, "B Q D"]:
-        hidden = jax.nn.relu(self.expand(self.norms[2](x)))
+        hidden = self.expand(self.norms[2](x))
+        if self.config.activation == "relu":
+            hidden = jax.nn.relu(hidden)
+        else:
+            gate, value = jnp.split(hidden, 2, axis=-1)
+            hidden = jax.nn.gelu(gate, approximate=True) * value
         return x + self.dropouts[2](self.contract(hidden), seeds)
 
     def _split_heads(self, x: Float[Array, "B N D"]) -> Heads:
-        return x.reshape(*x.shape[:2], -1, self.width // self.config.heads).swapaxes(1, 2)
+        return x.reshape(*x.shape[:2], -1, head_size(self.config, self.width)).swapaxes(1, 2)
 
     def _merge_heads(self, x: Heads) -> Float[Array, "B N D"]:
-        return x.swapaxes(1, 2).reshape(len(x), -1, self.width)
+        return x.swapaxes(1, 2).reshape(len(x), x.shape[2], -1)

@@ -8,7 +8,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.data.batch import SourceBatch
 from d2tjax.layers.copying import Pointer
 from d2tjax.layers.embeddings import FieldVectors, TableEmbedding, WordEmbedding
@@ -23,19 +23,19 @@ from d2tjax.models.transformer import TransformerEncoder
 from d2tjax.seams import Memories, Memory, Params
 
 ENCODERS = {
-    schema.RecurrentEncoder: RecurrentEncoder,
-    schema.Transformer: TransformerEncoder,
-    schema.TableTransformer: TableEncoder,
-    schema.Records: RecordEncoder,
-    schema.Descriptors: DescriptorEncoder,
-    schema.Convolution: ConvolutionEncoder,
+    parts.RecurrentEncoder: RecurrentEncoder,
+    parts.Transformer: TransformerEncoder,
+    parts.TableTransformer: TableEncoder,
+    parts.Records: RecordEncoder,
+    parts.Descriptors: DescriptorEncoder,
+    parts.Convolution: ConvolutionEncoder,
 }
 
 
 class Model(nn.Module):
     """A subclass adds a decoder. Called with (source, text, seeds), it must use all its weights."""
 
-    config: schema.Model
+    config: parts.Model
     vocabulary: int
     fields: int
     rows: int = 1
@@ -51,7 +51,7 @@ class Model(nn.Module):
         self.encoder = ENCODERS[type(config.encoder)](
             config.embedding, config.dropout, self.sizes, config.encoder
         )
-        self.output = Linear(self.vocabulary)
+        self.output = Linear(self.vocabulary, bias=getattr(config.decoder, "bias", True))
         self.copy_gate = Linear(1)
         self.field_vectors = FieldVectors(self.fields, config.field_size, config.position_size)
         self.source_words = Linear(config.embedding, bias=False)
@@ -59,7 +59,8 @@ class Model(nn.Module):
         self.pointer = Pointer(config.copy_head, size)
 
     def prediction(self, memories: Memories, readout: Readout) -> Prediction:
-        if isinstance(self.config.decoder, schema.Blocks):
+        # Rounded to integers, a tied table is an output layer of its own.
+        if self.config.is_tied and not self.has_variable("params", "output"):
             logits = product(readout.hidden, self.words.table)
         else:
             logits = self.output(readout.hidden)
@@ -85,7 +86,7 @@ class Model(nn.Module):
         if config.copying and config.copy_head != "gate":
             memory = memory._replace(copy_keys=self.pointer.keys(memory.states))
         if config.selective_read or config.edits:
-            is_added = isinstance(config.decoder, schema.Blocks)
+            is_added = isinstance(config.decoder, parts.Blocks)
             echoes = self.source_words(memory.states) if is_added else memory.states
             memory = memory._replace(echoes=echoes)
         if not config.attends_to_fields:

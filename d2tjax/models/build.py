@@ -1,6 +1,6 @@
 """The model that settings and a vocabulary call for."""
 
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.data.batching import round_up
 from d2tjax.data.features import Features
 from d2tjax.models.classifier import Classifier
@@ -11,12 +11,12 @@ AnyModel = Seq2Seq | Levenshtein
 _COUNT_MULTIPLE = 16
 
 
-def build_model(config: schema.Model, features: Features) -> AnyModel:
+def build_model(config: parts.Model, features: Features) -> AnyModel:
     sizes = config, features.vocabulary_size, features.embedded_fields, features.most_rows
     if config.edits:
         return Levenshtein(*sizes, round_up(features.longest_target + 1, _COUNT_MULTIPLE) - 1)
     return Seq2Seq(*sizes)
 
 
-def build_classifier(config: schema.Model, features: Features) -> Classifier:
+def build_classifier(config: parts.Model, features: Features) -> Classifier:
     return Classifier(config, features.vocabulary_size, 1, labels=len(features.labels))

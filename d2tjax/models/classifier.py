@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.data.batch import ENTITY, NUMBER, SourceBatch
 from d2tjax.layers.embeddings import Lookup
 from d2tjax.layers.linear import Linear
@@ -20,7 +20,7 @@ class Classifier(Model):
 
     def setup(self) -> None:
         super().setup()
-        assert isinstance(self.config.decoder, schema.Classifier)
+        assert isinstance(self.config.decoder, parts.Classifier)
         self.offsets = [Lookup(2 * _FARTHEST + 1, self.config.embedding // 2) for _ in range(2)]
         self.hidden = Linear(self.config.decoder.size or 1)
         self.hidden_dropout = Dropout(self.config.dropout)
@@ -30,7 +30,7 @@ class Classifier(Model):
         self, source: SourceBatch, target: Int[Array, "B T"] | None = None, seeds: Seeds = None
     ) -> Float[Array, "B labels"]:
         config, x = self.config.decoder, self.words(source.ids)
-        assert isinstance(config, schema.Classifier)
+        assert isinstance(config, parts.Classifier)
         if config.kind == "relations":
             places = jnp.arange(x.shape[1])
             for table, role in zip(self.offsets, (ENTITY, NUMBER), strict=True):

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.data.batch import PAD, SourceBatch
 from d2tjax.layers.noise import Dropout, Seeds
 from d2tjax.layers.pooling import Convolutions, masked_max
@@ -15,7 +15,7 @@ _WIDTHS = (2, 3, 5)
 
 
 class ConvolutionEncoder(Encoder):
-    config: schema.Convolution
+    config: parts.Convolution
 
     @nn.compact
     def __call__(self, x: Float[Array, "B S D"], source: SourceBatch, seeds: Seeds) -> Memories:

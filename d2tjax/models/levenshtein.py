@@ -8,13 +8,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from d2tjax.canvas import HOLE, Canvas, lengths
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.data.batch import PAD, SourceBatch
 from d2tjax.layers.copying import selective_read
 from d2tjax.layers.linear import Linear
 from d2tjax.layers.noise import Seeds
 from d2tjax.layers.output import Prediction
-from d2tjax.layers.transformer import sinusoids
+from d2tjax.layers.positions import sinusoids
 from d2tjax.models.base import Model
 from d2tjax.models.parts import Readout
 from d2tjax.models.transformer import TransformerDecoder
@@ -38,7 +38,7 @@ class Levenshtein(Model):
     def setup(self) -> None:
         super().setup()
         config, width = self.config.decoder, self.config.embedding
-        assert isinstance(config, schema.Levenshtein)
+        assert isinstance(config, parts.Levenshtein)
         exits = (config.delete_layers or config.layers, config.count_layers or config.layers)
         self.exits = tuple(zip(_STACKS[config.apart], exits, strict=True))
         self.depths = {
@@ -107,7 +107,7 @@ class Levenshtein(Model):
         self, memories: Memories, canvas: Canvas, revising: Bool[Array, " B"]
     ) -> Float[Array, "B*K T D"]:
         (memory,), config = memories, self.config.decoder
-        assert isinstance(config, schema.Levenshtein)
+        assert isinstance(config, parts.Levenshtein)
         x = jnp.where((canvas == HOLE)[..., None], self.hole, self.words(canvas))
         if config.neighbours:
             # Attention is slow to learn to look next door, which is where a doubled word shows.

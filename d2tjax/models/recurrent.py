@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.data.batch import PAD, SourceBatch
 from d2tjax.layers.attention import AdditiveAttention, Attention, BilinearAttention, Coverage, Query
 from d2tjax.layers.cells import CELLS, Carry
@@ -34,7 +34,7 @@ ATTENTIONS: dict[str, Callable[..., Attention]] = {
 class RecurrentEncoder(Encoder):
     """If it is bidirectional, each direction has half of the size."""
 
-    config: schema.RecurrentEncoder
+    config: parts.RecurrentEncoder
 
     @nn.compact
     def __call__(self, x: Float[Array, "B S D"], source: SourceBatch, seeds: Seeds) -> Memories:
@@ -89,7 +89,7 @@ class _Hypothesis(NamedTuple):
 class RecurrentDecoder(Decoder):
     """Attends after the cell and feeds its output to the next step, or attends before the cell."""
 
-    config: schema.RecurrentDecoder
+    config: parts.RecurrentDecoder
 
     def setup(self) -> None:
         config, size = self.config, self.config.size

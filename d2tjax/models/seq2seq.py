@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.data.batch import BEGIN, PAD, SourceBatch
 from d2tjax.layers.copying import selective_read
 from d2tjax.layers.noise import Seeds
@@ -18,12 +18,12 @@ from d2tjax.models.reconstruction import Guesses, Reconstructor
 from d2tjax.models.recurrent import RecurrentDecoder
 from d2tjax.models.transformer import TransformerDecoder
 from d2tjax.models.window import WindowDecoder
-from d2tjax.seams import Aux, Memories, Params, State, Stepper
+from d2tjax.seams import Aux, Lineage, Memories, Params, State, Stepper
 
 DECODERS = {
-    schema.RecurrentDecoder: RecurrentDecoder,
-    schema.Transformer: TransformerDecoder,
-    schema.Window: WindowDecoder,
+    parts.RecurrentDecoder: RecurrentDecoder,
+    parts.Transformer: TransformerDecoder,
+    parts.Window: WindowDecoder,
 }
 
 
@@ -65,9 +65,15 @@ class Seq2Seq(Model):
         return self.decoder.start(memories, hypotheses, steps)
 
     def step(
-        self, memories: Memories, state: State, token: Int[Array, "B K"], position: Int[Array, " B"]
+        self,
+        memories: Memories,
+        state: State,
+        token: Int[Array, "B K"],
+        position: Int[Array, " B"],
+        *lineage: Lineage,
     ) -> tuple[Float[Array, "B K X"], State, Aux]:
-        readout, state = self.decoder.step(memories, state, self._embed(memories, token), position)
+        x = self._embed(memories, token)
+        readout, state = self.decoder.step(memories, state, x, position, *lineage)
         prediction = self.prediction(memories, readout)
         gate = None if prediction.copy_logit is None else jax.nn.sigmoid(prediction.copy_logit)
         return prediction.log_probs(), state, Aux(readout.attention, gate)
@@ -77,7 +83,7 @@ class Seq2Seq(Model):
         if not self.config.selective_read:
             return x
         read = selective_read(memories[0], tokens)
-        is_added = isinstance(self.config.decoder, schema.Blocks)
+        is_added = isinstance(self.config.decoder, parts.Blocks)
         return x + read if is_added else jnp.concatenate([x, read], -1)
 
     @nn.nowrap

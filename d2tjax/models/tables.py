@@ -5,12 +5,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.data.batch import GROUP, MAX_POSITION, NAME, PAD, SourceBatch
 from d2tjax.layers.embeddings import Lookup, WordEmbedding
 from d2tjax.layers.linear import Linear, product
 from d2tjax.layers.noise import Dropout, Seeds
 from d2tjax.layers.pooling import masked_max
+from d2tjax.layers.transformer import Bias
 from d2tjax.models.parts import Encoder
 from d2tjax.models.transformer import TransformerEncoder
 from d2tjax.seams import Memories, Memory
@@ -43,7 +44,7 @@ def of_own_row(
 class TableEncoder(TransformerEncoder):
     """A Transformer that knows a token's cell, but not its place in the sequence."""
 
-    config: schema.TableTransformer
+    config: parts.TableTransformer
 
     def setup(self) -> None:
         super().setup()
@@ -55,11 +56,14 @@ class TableEncoder(TransformerEncoder):
             shape = self.config.layers, _RELATIONS, self.config.heads
             self.bias = self.param("bias", nn.initializers.normal(1 / _BIAS_SCALE), shape)
 
-    def _placed(self, x: Float[Array, "B S D"], source: SourceBatch) -> Float[Array, "B S D"]:
+    def _placed(
+        self, x: Float[Array, "B S D"], source: SourceBatch
+    ) -> tuple[Float[Array, "B S D"], list[Bias]]:
         cell = self.field(source.fields) + self.row(source.rows)
-        return x + (cell + self.position(source.positions) + self.remaining(source.remaining)) / 2
+        x += (cell + self.position(source.positions) + self.remaining(source.remaining)) / 2
+        return x, [self._bias(layer, source) for layer in range(self.config.layers)]
 
-    def _bias(self, layer: int, source: SourceBatch) -> Float[Array, "B H S S"] | None:
+    def _bias(self, layer: int, source: SourceBatch) -> Bias:
         if not self.config.structure_bias:
             return None
 
@@ -81,7 +85,7 @@ class TableEncoder(TransformerEncoder):
 class RecordEncoder(Encoder):
     """Each record alone, from its value, entity, type and side (Wiseman et al. 2017)."""
 
-    config: schema.Records
+    config: parts.Records
 
     @nn.compact
     def __call__(self, x: Float[Array, "B S D"], source: SourceBatch, seeds: Seeds) -> Memories:
@@ -97,7 +101,7 @@ class RecordEncoder(Encoder):
 class DescriptorEncoder(Encoder):
     """Each distinct word by the fields and positions where it stands (Lebret et al. 2016)."""
 
-    config: schema.Descriptors
+    config: parts.Descriptors
 
     @nn.compact
     def __call__(self, x: Float[Array, "B S D"], source: SourceBatch, seeds: Seeds) -> Memories:

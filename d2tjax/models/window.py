@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.layers.linear import Linear
 from d2tjax.layers.noise import Dropout, Seeds
 from d2tjax.models.parts import Decoder, Readout
@@ -14,7 +14,7 @@ from d2tjax.seams import Memories, Memory, State
 class WindowDecoder(Decoder):
     """A word adds to the hidden layers of the next few steps, so the state is their sums so far."""
 
-    config: schema.Window
+    config: parts.Window
 
     def setup(self) -> None:
         config = self.config

@@ -36,7 +36,8 @@ def load(
 ) -> Config:
     """The settings of a built-in recipe or a YAML file, with overrides applied.
 
-    With no recipe they are the default ones, with the dotted settings `fitted` to the data.
+    With no recipe they are the default ones. `fitted` are dotted settings that follow from the
+    data or from a pretrained model.
     """
     is_default, recipe = not recipe, recipe or DEFAULT
     changes = parse_overrides(overrides)
@@ -52,9 +53,9 @@ def load(
     if size is not None and size not in sizes:
         hint = suggest(str(size), sizes) if sizes else "it has no other sizes"
         raise D2TError(f"size={size} is not a size of {recipe}; {hint}")
+    base = merge(merge(base, flatten(sizes.get(size, {}))), fitted or {})
     if is_default:
-        base = merge(base, fitted or {}) | {"checks": True}
-    base = merge(base, flatten(sizes.get(size, {})))
+        base["checks"] = True
     if "stages" not in own:
         base.setdefault("stages", {"main": {}})
     parts = [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from d2tjax.config.schema import Config, Stage
 from d2tjax.data.batching import Pool
-from d2tjax.data.datasets import Dataset
+from d2tjax.data.datasets import UNLABELLED, Dataset
 from d2tjax.data.example import Example, Source, group_by_input
 from d2tjax.data.features import Encoded, Features
 from d2tjax.data.labels import Facts
@@ -33,6 +33,7 @@ class Curriculum:
     def __init__(self, dataset: Dataset, features: Features, config: Config) -> None:
         self._features, self._config = features, config
         self._given = {split: dataset.split(split) for split in _SPLITS}
+        self._unlabelled = dataset.unlabelled
         features.warn_of_unseen_fields(self._given["valid"])
         encode = functools.partial(features.encode, limits=config.data)
         self.train, self.valid = (mapped(encode, examples) for examples in self._given.values())
@@ -61,11 +62,14 @@ class Curriculum:
                 return Lessons(self.train, self.valid)
             encode = functools.partial(self._features.encode, limits=data)
             return Lessons(map(encode, given["train"]), map(encode, given["valid"]))
-        bare = {split: _without_starts(examples) for split, examples in given.items()}
+        bare = {split: without_starts(examples) for split, examples in given.items()}
         if teacher and stage.train.variations:
             bare[_VARIATIONS] = make_variations(bare["train"], self._config.seed)
+        if teacher and self._unlabelled:
+            bare[UNLABELLED] = without_starts(self._unlabelled)
         taught = teacher.relabel(bare) if teacher else bare
         train, valid = (self._encode(taught[split]) for split in _SPLITS)
+        train += self._encode(taught.get(UNLABELLED, ()))
         pools = [Pool(self._encode(taught.get(_VARIATIONS, ())), stage.train.variations)]
         if not stage.model.edits:
             return Lessons(train, valid, pools)
@@ -109,5 +113,5 @@ def _faithful(examples: Sequence[Example], checker: Checker, split: str) -> Sequ
     return kept if is_enough else examples
 
 
-def _without_starts(examples: Sequence[Example]) -> list[Example]:
+def without_starts(examples: Sequence[Example]) -> list[Example]:
     return group_by_input(each._replace(source=Source(each.source.records)) for each in examples)

@@ -4,12 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from d2tjax import recipes
+from d2tjax.config.parts import RecurrentDecoder
 from d2tjax.config.resolve import flatten
-from d2tjax.config.schema import Config, RecurrentDecoder
+from d2tjax.config.schema import Config
 from d2tjax.data.datasets import Dataset
 from d2tjax.data.example import Example
 from d2tjax.data.lazy import spread
 from d2tjax.data.uses import WORDS, words_of
+from d2tjax.errors import D2TError
+from d2tjax.pretrained import t5
+from d2tjax.pretrained.files import ModelFiles
 from d2tjax.runtime.folder import RunFolder
 
 
@@ -31,6 +35,8 @@ def settings_of_training(
 ) -> Config:
     """The recipe's, or with none, those that suit `dataset` and fit the weights of `init`."""
     config = recipes.load(recipe, changes)
+    if config.model.pretrained:
+        return with_architecture(recipe, changes)
     if recipe or "size" in changes:
         return config
     fitted = settings_for(_measure(dataset.require("train")))
@@ -40,6 +46,19 @@ def settings_of_training(
             kept: Any = {"model": True, "data": {"tokeniser", "linearise"}}
             fitted |= flatten(start.model_dump(include=kept))
     return recipes.load(None, changes, fitted)
+
+
+def with_architecture(recipe: str | None, changes: Mapping[str, Any]) -> Config:
+    """The recipe's settings, with the sizes of its pretrained model if it has one."""
+    config = recipes.load(recipe, changes)
+    if not config.model.pretrained:
+        return config
+    fitted = t5.architecture(ModelFiles(config.model.pretrained))
+    config = recipes.load(recipe, changes, fitted)
+    own = flatten(config.model_dump())
+    for key in (key for key in fitted if own.get(key) != fitted[key]):
+        raise D2TError(f"{key} must be {fitted[key]}, as in {config.model.pretrained}")
+    return config
 
 
 def _measure(examples: Sequence[Example]) -> Shape:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from d2tjax.config.parts import Classifier
 from d2tjax.config.resolve import stages_of
-from d2tjax.config.schema import Classifier, Config
+from d2tjax.config.schema import Config
 from d2tjax.data.example import Example, digest
 from d2tjax.data.games import Game, Relation
 from d2tjax.data.mentions import Mentions, game_of

@@ -28,9 +28,10 @@ FORMAT_VERSION = 1
 _BEFORE_TRAINING = (claim.FILE, JOBS, INPUTS)
 # Data is compared by its fingerprints, not by its paths.
 _MAY_CHANGE = re.compile(
-    r"decode\..*|data\.(source|valid|test|encoding)"
+    r"decode\..*|data\.(source|valid|test|unlabelled|encoding)"
     r"|(stages\.[^.]+\.)?train\.(steps|epochs|min_steps|log_every|checkpoint_every|keep_checkpoints)"
     r"|(stages\.[^.]+\.)?train\.(sharding|profile_at)"
+    r"|(stages\.[^.]+\.)?model\.(encoder|decoder)\.remat"
 )
 
 
@@ -82,8 +83,8 @@ class RunFolder:
             changes.append("the order of stages")
         changes += [
             f"data.{'source' if split == 'train' else split} (other {split} examples)"
-            for split, fingerprint in fingerprints.items()
-            if fingerprint != saved_fingerprints[split]
+            for split in (saved_fingerprints | fingerprints if fingerprints else ())
+            if fingerprints.get(split) != saved_fingerprints.get(split)
         ]
         if changes:
             raise D2TError(

@@ -17,7 +17,7 @@ from d2tjax.data.batching import source_batch
 from d2tjax.data.features import Encoded, Features
 from d2tjax.decoding.refinement import EditPlan
 from d2tjax.decoding.settings import Plan
-from d2tjax.layers.linear import with_precision
+from d2tjax.layers.weights import for_decoding
 from d2tjax.models.build import AnyModel
 from d2tjax.runtime import hosts
 from d2tjax.runtime.candidates import Candidate
@@ -37,7 +37,7 @@ __all__ = ["Generator", "search"]
 _LARGE_MODEL_WEIGHTS = 5_000_000
 _MOST_MEMORY_BYTES = 2 << 30
 _REQUESTS_KEPT = 3
-_with_precision = jax.jit(with_precision, static_argnums=1)
+_for_decoding = jax.jit(for_decoding, static_argnums=(1, 2))
 
 
 class _Worker(NamedTuple):
@@ -188,7 +188,9 @@ class Generator:
             self._placed = params, {}
         is_large = sum(leaf.size for leaf in jax.tree.leaves(params)) > _LARGE_MODEL_WEIGHTS
         dtype = self._devices.compute_type(config.precision, pays=is_large)
-        weights = params if dtype == np.float32 else _with_precision(params, dtype)
+        model = self._model.config
+        is_ready = dtype == np.float32 and not model.lora
+        weights = params if is_ready else _for_decoding(params, dtype, model.is_tied)
         workers = []
         for devices in self._devices.for_searches(count, is_large):
             program = self._program(plan, dtype, devices, method.function, plan)

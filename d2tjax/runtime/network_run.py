@@ -19,7 +19,7 @@ from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.generation import Generator
 from d2tjax.runtime.reranking import Reranker
-from d2tjax.runtime.run import Generation, Run
+from d2tjax.runtime.run import Generation, Run, settings_of
 from d2tjax.seams import Params
 
 
@@ -41,6 +41,7 @@ class NetworkRun(Run):
         self.checks_texts = self.checker is not None
         if config.decode.check and not self.checks_texts:
             raise D2TError(f"decode.check needs a newer run: {folder.path} knows no field's use")
+        self._drafters: dict[str, NetworkRun] = {}
         self.generator = Generator(
             self.model, self.features, self.devices, self.reranker, self.checker
         )
@@ -62,8 +63,25 @@ class NetworkRun(Run):
         return [Generation(each.id, by_input[each.source]) for each in examples]
 
     def encode(self, examples: Sequence[Example], config: Config) -> list[Encoded]:
+        """With a `decode.drafter`, each gets that run's text as a guess."""
         self.features.warn_of_unseen_fields(examples)
-        return [self.features.encode(example, config.data) for example in examples]
+        rows = [self.features.encode(example, config.data) for example in examples]
+        if not (config.decode.drafter and config.decode.drafted):
+            return rows
+        if (path := config.decode.drafter) not in self._drafters:
+            settings = settings_of(path, {"devices": config.devices})
+            # A guess needs no checks, and no guess of its own.
+            plain = settings.decode.model_copy(update={"check": False, "drafter": None})
+            settings = settings.model_copy(update={"decode": plain})
+            self._drafters[path] = NetworkRun(RunFolder(path), settings)
+        drafter, limits = self._drafters[path], config.data.unlimited
+        guessed = (
+            self.features.encode(example._replace(references=(found.text,)), limits)
+            for example, found in zip(
+                examples, drafter.decode(examples, drafter.config), strict=True
+            )
+        )
+        return [row._replace(guess=own.targets[0]) for row, own in zip(rows, guessed, strict=True)]
 
     def with_weights(self, params: Params) -> Self:
         """The same run, with its compiled searches, but other weights."""

@@ -5,6 +5,8 @@ import jax.numpy as jnp
 import optax
 
 from d2tjax.config.schema import Train
+from d2tjax.layers.weights import ADAPTER
+from d2tjax.seams import Params
 
 
 def learning_rate(config: Train, planned_steps: int) -> optax.Schedule:
@@ -24,10 +26,22 @@ def learning_rate(config: Train, planned_steps: int) -> optax.Schedule:
     )
 
 
+def _by_size_of_weights() -> optax.GradientTransformation:
+    """Adafactor's steps are relative. Adapters start at zero, so theirs cannot be."""
+
+    def relative(params: Params) -> Params:
+        return jax.tree.map_with_path(lambda path, _: path[-1].key not in ADAPTER, params)
+
+    return optax.masked(optax.scale_by_param_block_rms(), relative)
+
+
 def optimiser(config: Train) -> optax.GradientTransformation:
     """Gives the direction of an update; the step scales it by the learning rate."""
     scaling = {
         "adam": optax.scale_by_adam(b2=0.98),
+        "adafactor": optax.chain(
+            optax.scale_by_factored_rms(), optax.clip_by_block_rms(1.0), _by_size_of_weights()
+        ),
         "adagrad": optax.scale_by_rss(initial_accumulator_value=0.1),
         "sgd": optax.identity(),
     }[config.optimiser]

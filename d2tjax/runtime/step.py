@@ -13,6 +13,7 @@ from jaxtyping import Float, Int, UInt32
 
 from d2tjax.config.schema import Train
 from d2tjax.data.batch import AnyArray, Batch
+from d2tjax.layers.weights import trainable, updated
 from d2tjax.objectives.terms import Objective, Sums
 from d2tjax.runtime.devices import Devices, Program
 from d2tjax.runtime.optimiser import learning_rate, optimiser
@@ -49,8 +50,11 @@ class Update:
     def gradients(self, state: TrainState, batch: Batch) -> Gradients:
         key = jax.random.fold_in(jax.random.key(state.seed), state.step)
 
+        def loss(trained: Params, rows: Batch) -> tuple[jax.Array, Sums]:
+            return self.objective(updated(state.params, trained), rows, key)
+
         def of_slice(rows: Batch) -> Gradients:
-            return jax.grad(self.objective, has_aux=True)(state.params, rows, key)
+            return jax.grad(loss, has_aux=True)(trainable(state.params), rows)
 
         if self.accumulate == 1:
             return of_slice(batch)
@@ -71,15 +75,17 @@ class Update:
         """
         grads, sums = jax.tree.map(lambda first, *rest: sum(rest, first), *parts)
         grads = jax.tree.map(lambda grad: grad * (1 / self.tokens_per_step), grads)
-        direction, moments = self.optimiser.update(grads, state.optimiser, state.params)
+        trained = trainable(state.params)
+        direction, moments = self.optimiser.update(grads, state.optimiser, trained)
         rate = self.learning_rate(state.step)
-        params = jax.tree.map(lambda old, change: old - rate * change, state.params, direction)
-        after = TrainState(state.step + 1, state.seed, params, moments)
+        trained = jax.tree.map(lambda old, change: old - rate * change, trained, direction)
+        after = TrainState(state.step + 1, state.seed, updated(state.params, trained), moments)
         return after, sums | {"learning_rate": rate}
 
 
 def first_state(update: Update, params: Params, seed: int) -> TrainState:
-    return TrainState(np.int32(0), np.uint32(seed), params, jax.jit(update.optimiser.init)(params))
+    moments = jax.jit(update.optimiser.init)(trainable(params))
+    return TrainState(np.int32(0), np.uint32(seed), params, moments)
 
 
 def training_step(

@@ -8,8 +8,10 @@ from d2tjax.config.schema import Decode
 from d2tjax.data.batch import END, SourceBatch
 from d2tjax.data.example import digest
 from d2tjax.data.features import Encoded, Features
+from d2tjax.data.hints import hints_of
 from d2tjax.decoding import pool
 from d2tjax.decoding.beam import BeamSearch
+from d2tjax.decoding.drafts import DraftAndVerify
 from d2tjax.decoding.sampling import Sampling
 from d2tjax.decoding.settings import NO_HYPOTHESIS, Hypotheses, Knobs, Plan, Rows
 from d2tjax.errors import D2TError
@@ -25,7 +27,7 @@ def search(
 ) -> Hypotheses:
     """Encode and search. It is pure, so it runs under `jit`, `shard_map` and `pmap` alike."""
     (params, knobs), (source, rows) = shared, batch
-    kind = Sampling if plan.sample else BeamSearch
+    kind = Sampling if plan.sample else DraftAndVerify if plan.drafted else BeamSearch
     return pool.run(kind(plan, knobs), model.stepper(params), source, rows, plan)
 
 
@@ -35,6 +37,7 @@ class Stepwise:
     def __init__(self, features: Features, config: Decode) -> None:
         self._features, self._config = features, config
         self._phrase_shape: tuple[int, int] | None = None
+        self._drafted = 0
         self.samples = config.samples if config.search == "sample" else 1
 
     def knobs(self, seed: int) -> Knobs:
@@ -48,7 +51,12 @@ class Stepwise:
             self._phrase_shape = power_of_two(max(8, most)), power_of_two(max(4, *sizes))
         lengths = [len(example.ids) for example in examples]
         dealt = schedule(lengths, self.samples, plan.hypotheses, self._config.batch_size, devices)
-        return plan._replace(places=dealt.places), dealt
+        # The other constraints read a text's earlier words, which differ from node to node.
+        is_plain = not (self._phrase_shape or plan.block_ngrams or plan.replace_unknown)
+        if is_plain and self._config.search == "greedy":
+            # A CPU has only so many words in a pass for free, and more rows use those up.
+            self._drafted = self._config.drafted // (dealt.places if devices.is_cpu else 1)
+        return plan._replace(places=dealt.places, drafted=self._drafted), dealt
 
     def rows(self, members: list[Encoded], call: Call) -> Rows:
         identity = np.zeros((call.rows, 2), np.uint32)
@@ -59,7 +67,8 @@ class Stepwise:
                 identity[row] = int(content[:8], 16), job.sample
         unknown = self._config.allow_unknown or self._config.replace_unknown
         allowed = self._features.allowed(members, call.rows, unknown, self._config.check)
-        return Rows(allowed, identity, self._phrases(members, call.rows))
+        hints = hints_of(self._features, members, call.rows) if self._drafted else None
+        return Rows(allowed, identity, self._phrases(members, call.rows), hints)
 
     def _phrases(self, members: list[Encoded], rows: int) -> np.ndarray | None:
         if self._phrase_shape is None:

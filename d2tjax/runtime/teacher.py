@@ -28,7 +28,7 @@ class Teacher:
 
     def relabel(self, splits: dict[str, list[Example]]) -> dict[str, list[Example]]:
         """Each example with one text: the teacher's, or else the first reference if it has one."""
-        texts = self._folder.read_teacher_texts() or {}
+        texts = self._new_texts or self._folder.read_teacher_texts() or {}
         if new := {name: each for name, each in splits.items() if name not in texts}:
             log.info(f"teacher: decoding {sum(map(len, new.values())):,} inputs")
             texts = self._new_texts = texts | {name: self._decode(new[name]) for name in new}
@@ -44,6 +44,7 @@ class Teacher:
     def save_texts(self) -> None:
         if self._new_texts is not None:
             self._folder.write_teacher_texts(self._new_texts)
+            self._new_texts = None
 
     def _decode(self, examples: Sequence[Example]) -> list[str]:
         """No text where it does not finish one, or cannot say a word of the record."""

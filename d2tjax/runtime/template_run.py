@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from d2tjax.config import schema
+from d2tjax.config import parts
 from d2tjax.config.schema import Config
 from d2tjax.data.example import Example
 from d2tjax.runtime.candidates import Candidate
@@ -19,7 +19,7 @@ class TemplateRun(Run):
         findings: bool = False,
     ) -> list[Generation]:
         template, missing = config.model.decoder, {v.casefold() for v in config.data.missing}
-        assert isinstance(template, schema.Template)
+        assert isinstance(template, parts.Template)
         texts = (describe(each.source, template.players, missing) for each in examples)
         return [
             Generation(example.id, [Candidate.plain(text)])

@@ -4,26 +4,17 @@ import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Callable
-
-import jax
+from collections.abc import Callable, Sequence
 
 from d2tjax import recipes
+from d2tjax.config.parts import Template
 from d2tjax.config.resolve import Overrides, parse_overrides, stages_of
-from d2tjax.config.schema import (
-    GENERATOR,
-    NO_TEACHER,
-    RERANKER,
-    TEACHER,
-    Config,
-    Stage,
-    Template,
-    Train,
-)
+from d2tjax.config.schema import GENERATOR, NO_TEACHER, RERANKER, TEACHER, Config, Stage, Train
 from d2tjax.data.batching import Batches
-from d2tjax.data.datasets import SPLITS, Dataset, with_absolute_paths
-from d2tjax.data.example import fingerprint
+from d2tjax.data.datasets import SPLITS, UNLABELLED, Dataset, with_absolute_paths
+from d2tjax.data.example import Example, fingerprint
 from d2tjax.data.features import Features
+from d2tjax.data.hints import with_links
 from d2tjax.data.labels import with_choices, with_facts
 from d2tjax.data.lazy import spread
 from d2tjax.data.learning import learn_features
@@ -46,7 +37,7 @@ from d2tjax.runtime import hosts
 from d2tjax.runtime.checker import Checker
 from d2tjax.runtime.claim import claim
 from d2tjax.runtime.classifying import text_classifier
-from d2tjax.runtime.curriculum import Curriculum, Lessons, relation_lessons
+from d2tjax.runtime.curriculum import Curriculum, Lessons, relation_lessons, without_starts
 from d2tjax.runtime.default import settings_of_training
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
@@ -56,7 +47,7 @@ from d2tjax.runtime.loop import Loop
 from d2tjax.runtime.run import Input, Run
 from d2tjax.runtime.teacher import Teacher
 from d2tjax.runtime.validation import Validator
-from d2tjax.runtime.warm_start import adopt, borrow
+from d2tjax.runtime.warm_start import adopt, borrow, first_features, fresh_params
 from d2tjax.seams import Params
 from d2tjax.storage import PathLike, locate
 
@@ -125,27 +116,40 @@ class _Training:
         teacher = config.teacher
         if teacher not in (None, NO_TEACHER):
             teacher = str(locate(teacher))
+        model, data = config.model, with_absolute_paths(config.data)
+        if model.pretrained and locate(model.pretrained).is_dir():
+            model = model.model_copy(update={"pretrained": str(locate(model.pretrained))})
         self.config = config.model_copy(
-            update={"data": with_absolute_paths(config.data), "init": init, "teacher": teacher}
+            update={"data": data, "init": init, "teacher": teacher, "model": model}
         )
 
         self.fingerprints = {split: fingerprint(self.dataset.split(split)) for split in SPLITS}
+        if config.data.unlabelled:
+            self.fingerprints[UNLABELLED] = fingerprint(self.dataset.unlabelled)
         if folder.exists():
             folder.check_resumes(self.config, self.fingerprints)
         self.teacher = Teacher(self.config, folder) if config.has_teacher else None
 
     @functools.cached_property
     def features(self) -> Features:
-        return Features.from_json(hosts.once(lambda: self._learn_features().to_json()))
+        examples = self.dataset.split("train")
+        if self.teacher and self.config.data.unlabelled:
+            # The student must know their fields, and the words of a teacher that has any yet.
+            records = without_starts(self.dataset.unlabelled)
+            if self.config.teacher is not None:
+                records = self.teacher.relabel({UNLABELLED: records})[UNLABELLED]
+            examples = [*examples, *records]
+        return Features.from_json(hosts.once(lambda: self._learn_features(examples).to_json()))
 
-    def _learn_features(self) -> Features:
-        config, examples = self.config, self.dataset.split("train")
+    def _learn_features(self, examples: Sequence[Example]) -> Features:
+        config = self.config
         if self.folder.has_features():
             return self.folder.read_features()
         if config.model.extracts:
             return learn_mentions(examples, config.data.min_count)
-        base = load_network(config.init).features if config.init else None
-        features = learn_features(examples, config.data, base)
+        features = learn_features(examples, config.data, first_features(config))
+        if any(stage.model.decoder.kind == "transformer" for stage in stages_of(config)):
+            features = with_links(features, examples)
         if all(stage.component != RERANKER for stage in config.stages.values()):
             return dataclasses.replace(
                 features, labels=(), uses=with_needs(features.uses, {}, "optional")
@@ -241,7 +245,7 @@ class _Training:
 
     def _first_params(self, model: Model, stage: Stage, earlier: list[Stage]) -> Params:
         """Fresh weights, under those of the component's last stage, of `init` or of the teacher."""
-        params = jax.jit(model.initial_params)(jax.random.key(self.config.seed))
+        params = fresh_params(model, self.features, self.config.seed)
         if self.folder.stage(stage.name).has_checkpoint():
             return params
         if before := [each.name for each in earlier if each.component == stage.component]:

@@ -1,0 +1,192 @@
+"""The settings of a model and of its encoders and decoders."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from d2tjax.config.basics import Rate, Settings
+
+Cell = Literal["lstm", "gru"]
+Attention = Literal["bilinear", "additive", "dual", "word", "hybrid", "content", "coarse_to_fine"]
+
+
+class RecurrentEncoder(Settings):
+    kind: Cell
+    layers: PositiveInt = 1
+    size: Annotated[int, Field(gt=0, multiple_of=2)] = 256
+    bidirectional: bool = True
+    field_gate: bool = False
+    keep_input: bool = False
+
+    @model_validator(mode="after")
+    def _gate_has_a_cell(self) -> Self:
+        if self.field_gate and self.kind != "lstm":
+            raise ValueError("model.encoder.field_gate needs model.encoder.kind=lstm")
+        return self
+
+
+class Records(Settings):
+    kind: Literal["records"]
+    size: PositiveInt = 256
+
+
+class Descriptors(Settings):
+    kind: Literal["descriptors"]
+    size: PositiveInt = 128
+
+
+class Convolution(Settings):
+    kind: Literal["convolution"]
+    size: PositiveInt = 128
+
+
+class RecurrentDecoder(Settings):
+    kind: Cell
+    layers: PositiveInt = 1
+    size: PositiveInt = 256
+    attention: Attention = "bilinear"
+    attend_first: bool = False
+    input_feeding: bool = True
+    coverage: bool = False
+
+
+class Window(Settings):
+    kind: Literal["window"]
+    size: PositiveInt = 256
+    context: PositiveInt = 10
+    whole_table: bool = True
+
+
+class Classifier(Settings):
+    kind: Literal["facts", "relations"]
+    size: PositiveInt | None = None
+    pooling: Literal["max", "last"] = "max"
+    confidence: Rate = 0.0
+
+
+class Template(Settings):
+    kind: Literal["template"]
+    players: NonNegativeInt = 6
+
+
+class Blocks(Settings):
+    kind: str
+    layers: PositiveInt = 2
+    heads: PositiveInt = 4
+    head_size: PositiveInt | None = None
+    feed_forward: PositiveInt = 512
+    activation: Literal["relu", "gated_gelu"] = "relu"
+    norm: Literal["layer", "rms"] = "layer"
+    bias: bool = True
+    remat: bool = False
+
+
+class Transformer(Blocks):
+    kind: Literal["transformer"]
+    relative_buckets: Annotated[int, Field(ge=4)] | None = None
+    relative_distance: PositiveInt = 128
+
+
+class TableTransformer(Blocks):
+    kind: Literal["table"]
+    structure_bias: bool = True
+
+
+class Levenshtein(Blocks):
+    kind: Literal["levenshtein"]
+    apart: Literal["none", "delete", "count", "both", "each"] = "none"
+    delete_layers: PositiveInt | None = None
+    count_layers: PositiveInt | None = None
+    neighbours: bool = True
+    distance_to_end: bool = True
+
+    @model_validator(mode="after")
+    def _exits_exist(self) -> Self:
+        for name, layers in (("delete", self.delete_layers), ("count", self.count_layers)):
+            if layers and layers > self.layers:
+                raise ValueError(
+                    f"model.decoder.{name}_layers={layers} is more than "
+                    f"model.decoder.layers={self.layers}"
+                )
+        return self
+
+
+AnyEncoder = RecurrentEncoder | Transformer | TableTransformer | Records | Descriptors | Convolution
+AnyDecoder = RecurrentDecoder | Transformer | Levenshtein | Window | Classifier | Template
+
+
+class Model(Settings):
+    pretrained: str | None = None
+    lora: PositiveInt | None = None
+    embedding: Annotated[int, Field(gt=0, multiple_of=2)] = 128
+    encoder: Annotated[AnyEncoder, Field(discriminator="kind")] = RecurrentEncoder(kind="lstm")
+    decoder: Annotated[AnyDecoder, Field(discriminator="kind")]
+    tied: bool = True
+    copying: bool = False
+    copy_head: Literal["gate", "joint", "added", "conditional"] = "gate"
+    selective_read: bool = False
+    table_features: bool = False
+    field_size: PositiveInt = 50
+    position_size: PositiveInt = 5
+    reconstruction: PositiveInt | None = None
+    dropout: Rate = 0.1
+
+    @property
+    def writes(self) -> bool:
+        """Whether it is a network that writes text."""
+        return not isinstance(self.decoder, Classifier | Template)
+
+    @model_validator(mode="after")
+    def _adapts_something(self) -> Self:
+        if self.lora and not self.pretrained:
+            raise ValueError(
+                "model.lora needs model.pretrained: all other weights stay as they are"
+            )
+        return self
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether the embeddings are the output layer too."""
+        return self.tied and isinstance(self.decoder, Blocks)
+
+    @property
+    def extracts(self) -> bool:
+        return self.decoder.kind == "relations"
+
+    @property
+    def attention(self) -> str | None:
+        return self.decoder.attention if isinstance(self.decoder, RecurrentDecoder) else None
+
+    @property
+    def attends_to_fields(self) -> bool:
+        return self.attention in ("dual", "hybrid", "content")
+
+    @property
+    def gates_fields(self) -> bool:
+        return isinstance(self.encoder, RecurrentEncoder) and self.encoder.field_gate
+
+    @model_validator(mode="after")
+    def _copy_head_suits_decoder(self) -> Self:
+        has_gate = self.copy_head == "gate"
+        if self.copying and (
+            (self.edits and not has_gate) or (self.decoder.kind == "window" and has_gate)
+        ):
+            raise ValueError(
+                f"model.copy_head={self.copy_head} does not suit "
+                f"model.decoder.kind={self.decoder.kind}"
+            )
+        return self
+
+    @property
+    def edits(self) -> bool:
+        """Whether it edits a canvas, and does not write from left to right."""
+        return isinstance(self.decoder, Levenshtein)
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        for name, part in (("encoder", self.encoder), ("decoder", self.decoder)):
+            if isinstance(part, Blocks) and not part.head_size and self.embedding % part.heads:
+                raise ValueError(
+                    f"model.{name}.heads={part.heads} must divide model.embedding={self.embedding}"
+                )
+        return self

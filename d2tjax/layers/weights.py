@@ -1,0 +1,77 @@
+"""Other forms of a model's weights: with low-rank adapters (Hu et al. 2022), and rounded."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from flax import traverse_util
+from jax.typing import DTypeLike
+
+from d2tjax.layers.linear import to_int8, with_precision
+from d2tjax.seams import Params
+
+Layer = Mapping[str, Any]
+"""The weights of one `Linear`."""
+ADAPTER = ("down", "up")
+
+
+def _map_layers(change: Callable[[Layer], Layer], params: Params) -> Params:
+    if not isinstance(params, Mapping):
+        return params
+    if "kernel" in params:
+        return change(params)
+    return {name: _map_layers(change, params[name]) for name in sorted(params)}
+
+
+def with_adapters(params: Params, rank: int, seed: int) -> Params:
+    """Each projection gets one that changes nothing yet."""
+    random = np.random.RandomState(seed)
+
+    def adapted(layer: Layer) -> Layer:
+        kernel = np.asarray(layer["kernel"])
+        # At the kernel's own scale, so that one learning rate suits every layer.
+        down = random.normal(0, kernel.std(), (len(kernel), rank)).astype(np.float32)
+        return {**layer, "down": down, "up": np.zeros((rank, kernel.shape[1]), np.float32)}
+
+    return _map_layers(adapted, params)
+
+
+def merged(params: Params) -> Params:
+    """The same model without adapters."""
+
+    def plain(layer: Layer) -> Layer:
+        if "down" not in layer:
+            return layer
+        change = jnp.matmul(layer["down"], layer["up"], precision="highest")
+        kept = {name: value for name, value in layer.items() if name not in ADAPTER}
+        return kept | {"kernel": layer["kernel"] + change}
+
+    return _map_layers(plain, params)
+
+
+def trainable(params: Params) -> Params:
+    """The adapters, or all the weights if there are none."""
+    flat = traverse_util.flatten_dict(params)
+    adapters = {path: value for path, value in flat.items() if path[-1] in ADAPTER}
+    return traverse_util.unflatten_dict(adapters) if adapters else params
+
+
+def updated(params: Params, part: Params) -> Params:
+    old, new = map(traverse_util.flatten_dict, (params, part))
+    return traverse_util.unflatten_dict(old | new)
+
+
+def for_decoding(params: Params, dtype: DTypeLike, is_tied: bool) -> Params:
+    params = merged(params)
+    if dtype != np.int8:
+        return with_precision(params, dtype)
+
+    def rounded(layer: Layer) -> Layer:
+        kernel, step = to_int8(layer["kernel"], 0)
+        return {**layer, "kernel": kernel, "step": step[0]}
+
+    if is_tied:
+        table = params["words"]["table"]
+        params = {**params, "output": {"kernel": table, "bias": jnp.zeros(table.shape[1])}}
+    return _map_layers(rounded, params)
