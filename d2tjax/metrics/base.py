@@ -38,7 +38,7 @@ class Texts:
     def _ngrams(self, tokeniser: Tokeniser, pooled: bool = False) -> Ngrams:
         """Grouped by input, or `pooled` in one group."""
         if pooled:
-            return Ngrams(self.ngrams(tokeniser).texts, np.zeros_like(self.inputs))
+            return self.ngrams(tokeniser).pooled()
         return Ngrams([tokeniser.split(text) for text in self.texts], self.inputs)
 
 

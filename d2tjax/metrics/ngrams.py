@@ -3,11 +3,12 @@
 An n-gram is known by a 64-bit hash. Among ten million, two collide with a chance of 6 in a million.
 """
 
+import copy
 import functools
 import hashlib
 import itertools
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped, UInt64
@@ -16,12 +17,18 @@ Tokens: TypeAlias = Sequence[str]
 """The words of a text, or a string, whose tokens are its characters."""
 Indices: TypeAlias = Int[np.ndarray, " _"]
 Values: TypeAlias = Float[np.ndarray, " _"]
+_Block: TypeAlias = Int[np.ndarray, "3 N"]
+"""The position, the text and the key of some n-grams, in the order of their positions."""
 _BLOCK_TOKENS = 1 << 14
 
 
 def _mix(x: UInt64[np.ndarray, " N"]) -> UInt64[np.ndarray, " N"]:
-    x = (x + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    return x ^ (x >> np.uint64(32))
+    mixed = np.empty_like(x)
+    # In stretches that stay in the cache.
+    for at in range(0, len(x), _BLOCK_TOKENS):
+        part = (x[at : at + _BLOCK_TOKENS] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed[at : at + _BLOCK_TOKENS] = part ^ (part >> np.uint64(32))
+    return mixed
 
 
 def _word_hash(word: str) -> int:
@@ -45,7 +52,7 @@ class Counts(NamedTuple):
     position: Indices
     """Of one of the entry's occurrences, among the tokens of all texts."""
     slot: Indices
-    keys: UInt64[np.ndarray, " slots"]
+    keys: Int[np.ndarray, " slots"]
     """In rising order."""
     first: Indices
     """For each slot, its first entry."""
@@ -90,6 +97,12 @@ class Ngrams:
         self._hashes = [_mix(tokens)]
         self.counts = functools.cache(self._count)
 
+    def pooled(self) -> Self:
+        """The same texts as one group."""
+        other = copy.copy(self)
+        other.groups, other.counts = np.zeros_like(self.groups), functools.cache(other._count)
+        return other
+
     def hashes(self, order: int) -> UInt64[np.ndarray, " tokens"]:
         """Of the n-gram that starts at each position, where there is one."""
         while len(self._hashes) < order:
@@ -111,39 +124,60 @@ class Ngrams:
         return np.minimum(own.times, own.seen_in(other.counts(order)))
 
     def _count(self, order: int) -> Counts:
-        """A block of groups at a time: each sort then fits the cache, and the cost is linear."""
-        hashes, parts = self.hashes(order), []
-        entries = slots = 0
-        for start, end in itertools.pairwise(self._block_starts):
-            positions = start + np.flatnonzero(self._left[start:end] >= order)
-            part = self._count_block(positions, hashes[positions])
+        """A block at a time: each sort then fits the cache, and the cost is linear."""
+        parts, entries, slots = [], 0, 0
+        for block in self._blocks(order):
+            part = _count_block(*block)
             parts.append(part._replace(slot=part.slot + slots, first=part.first + entries))
             entries, slots = entries + len(part.text), slots + len(part.keys)
         return Counts(*map(np.concatenate, zip(*parts, strict=True)))
 
-    @functools.cached_property
+    def _blocks(self, order: int) -> Iterator[_Block]:
+        """Whole groups, or if all texts are one group, a range of its keys."""
+        size = len(self.text_at)
+        if self.groups[-1] or size <= 2 * _BLOCK_TOKENS:
+            return (
+                self._stretch(order, *ends) for ends in itertools.pairwise(self._block_starts())
+            )
+        bits = min(8, (size // _BLOCK_TOKENS - 1).bit_length())
+        step = 2 * _BLOCK_TOKENS
+        dealt = [
+            _by_range(self._stretch(order, at, at + step), bits) for at in range(0, size, step)
+        ]
+        return (np.concatenate(parts, 1) for parts in zip(*dealt, strict=True))
+
+    def _stretch(self, order: int, start: int, end: int) -> _Block:
+        positions = start + np.flatnonzero(self._left[start:end] >= order)
+        # The group takes the top bits of a key, so keys rise from block to block.
+        texts, bits = self.text_at[positions], int(self.groups[-1]).bit_length()
+        keys = (self.hashes(order)[positions] >> np.uint64(bits + 1)).view(int)
+        return np.stack([positions, texts, self.groups[texts] << 63 - bits | keys])
+
     def _block_starts(self) -> list[int]:
         starts = (np.cumsum(self.lengths) - self.lengths)[starts_of_runs(self.groups)]
         return [*starts[starts_of_runs(starts // _BLOCK_TOKENS)].tolist(), len(self.text_at)]
 
-    def _count_block(self, positions: Indices, hashes: UInt64[np.ndarray, " N"]) -> Counts:
-        # The group takes the top bits of a key, so keys rise from block to block.
-        bits = int(self.groups[-1]).bit_length()
-        groups = self.groups[self.text_at[positions]].astype(np.uint64)
-        keys = groups << np.uint64(63 - bits) | hashes >> np.uint64(bits + 1)
-        # Two quick sorts take less time than one stable one.
-        by_key = np.argsort(keys)
-        keys = keys[by_key]
-        is_new = starts_of_runs(keys)
-        ranked = np.sort((np.cumsum(is_new) - 1) << 32 | positions[by_key])
-        slots, positions = ranked >> 32, ranked & 0xFFFFFFFF
-        texts = self.text_at[positions]
-        entries = np.flatnonzero(starts_of_runs(slots, texts))
-        return Counts(
-            texts[entries],
-            np.diff(entries, append=len(slots)),
-            positions[entries],
-            slots[entries],
-            keys[is_new],
-            np.flatnonzero(is_new[entries]),
-        )
+
+def _by_range(block: _Block, bits: int) -> list[_Block]:
+    ranges = (block[-1] >> 63 - bits).astype(np.uint8)
+    ends = np.cumsum(np.bincount(ranges, minlength=1 << bits))
+    return np.split(block.take(np.argsort(ranges, kind="stable"), 1), ends[:-1], 1)
+
+
+def _count_block(positions: Indices, texts: Indices, keys: Indices) -> Counts:
+    # Two quick sorts take less time than one stable one.
+    by_key = np.argsort(keys)
+    keys = keys[by_key]
+    is_new = starts_of_runs(keys)
+    ranked = np.sort((np.cumsum(is_new) - 1) << 32 | by_key)
+    slots, places = ranked >> 32, ranked & 0xFFFFFFFF
+    texts = texts[places]
+    entries = np.flatnonzero(starts_of_runs(slots, texts))
+    return Counts(
+        texts[entries],
+        np.diff(entries, append=len(slots)),
+        positions[places[entries]],
+        slots[entries],
+        keys[is_new],
+        np.flatnonzero(is_new[entries]),
+    )

@@ -33,10 +33,14 @@ class SlotErrors(Summed):
 
     def __init__(self, references: References) -> None:
         self._facts = [list(_facts(source)) for source in references.sources("ser")]
+        # The settings of a sweep mostly agree on a text.
+        self._errors = functools.lru_cache(maxsize=1 << 16)(self._count)
+
+    def _count(self, number: int, text: str) -> tuple[int, ...]:
+        return (*count_errors(text, self._facts[number]), len(self._facts[number]))
 
     def statistics(self, outputs: Texts) -> Statistics:
-        pairs = zip(outputs.texts, self._facts, strict=True)
-        return np.array([(*count_errors(text, facts), len(facts)) for text, facts in pairs], float)
+        return np.array([self._errors(*each) for each in enumerate(outputs.texts)], float)
 
     def of_sums(self, sums: Values, inputs: int) -> Scores:
         missing, added, wrong = (100 * sums[:3] / max(sums[3], 1)).tolist()

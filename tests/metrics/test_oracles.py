@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 import statistics
 from collections import Counter
 
@@ -113,6 +114,15 @@ def test_self_forward_and_backward_bleu_are_means_of_nltks_sentence_bleu(samples
     assert mean_sentence_bleu(others) == ours(corpus, "self_bleu")
     assert mean_sentence_bleu((text, real) for text in samples) == ours(corpus, "forward_bleu")
     assert mean_sentence_bleu((text, samples) for text in real) == ours(corpus, "backward_bleu")
+
+
+def test_large_pools_score_as_small_ones_do(monkeypatch):
+    generator = random.Random(0)
+    lines = [" ".join(generator.choices("abcdefg", k=generator.randrange(1, 9))) for _ in range(80)]
+    names = "self_bleu,forward_bleu,backward_bleu,distinct_3,repetition_2"
+    whole = score(lines[:40], lines[40:], metrics=names)
+    monkeypatch.setattr("d2tjax.metrics.ngrams._BLOCK_TOKENS", 8)
+    assert score(lines[:40], lines[40:], metrics=names) == whole
 
 
 def test_parent_credits_what_only_the_table_says():
