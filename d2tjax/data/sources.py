@@ -13,6 +13,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import PurePath
 from typing import IO, Any
 
+from charset_normalizer import from_bytes
+
 from d2tjax.data.tables import Row, grid_rows, text_rows
 from d2tjax.errors import D2TError
 from d2tjax.storage import STANDARD_INPUT, PathLike, describe, locate, reading
@@ -20,6 +22,7 @@ from d2tjax.storage import STANDARD_INPUT, PathLike, describe, locate, reading
 TEXTS_BESIDE = {".src": ".tgt", ".source": ".target"}
 """The suffix of a file of inputs, one on each line, and that of the file of their texts."""
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_MOST_CHAOS = 0.2
 _SAMPLE_BYTES = 1 << 18
 _NUMBER_FORMAT = re.compile(r"(#,#*)?(0+)(?:\.(0+))?(%?)")
 
@@ -104,15 +107,13 @@ def _encoding_of(file: IO[bytes], name: str) -> str:
         if len(sample) > _SAMPLE_BYTES:
             break
     file.seek(0)
-    with contextlib.suppress(UnicodeDecodeError):
-        if not is_wide and sample.decode() is not None:
-            return "utf-8"
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(sample[: len(sample) & ~is_wide], cp_isolation=_ENCODINGS).best()
-    if best is None:
-        raise D2TError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; set data.encoding")
-    return best.encoding
+    # The library's own limit on odd text would have it read `€5,Zoë` in UTF-8 as Windows-1252.
+    matches = from_bytes(sample[: len(sample) & ~is_wide], threshold=1e9, cp_isolation=_ENCODINGS)
+    if not is_wide and any("utf_8" in match.could_be_from_charset for match in matches):
+        return "utf-8"
+    if (best := matches.best()) and best.chaos < _MOST_CHAOS:
+        return best.encoding
+    raise D2TError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; set data.encoding")
 
 
 def _parallel_rows(

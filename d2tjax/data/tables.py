@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from d2tjax.errors import D2TError
 
 _SEPARATORS = ",;\t|"
-_LINES_ABOVE_HEADER = 20
+_LINES_ABOVE_HEADER, _SAMPLE_CHARACTERS = 20, 1 << 14
 _JSON_START = re.compile(r"\s*(\[\s*)?\{")
 _SPACE = re.compile(r"\s*")
 
@@ -114,15 +114,23 @@ def _merit(cells: list[str], expected: set[str]) -> tuple[int, bool]:
     return len(names & expected), bool(names)
 
 
-def _find_header(top: list[str], expected: set[str]) -> tuple[int, str]:
-    """The index and separator of the first line that names most of the expected columns."""
+def _header_line(top: list[str], expected: set[str]) -> int:
+    """The first that names most of the expected columns."""
+    between = f"(?:^|$|[{_SEPARATORS}])"
+    names = [re.compile(rf'{between}[ "]*{re.escape(name)}[ "]*{between}') for name in expected]
 
-    def merit(candidate: tuple[int, str]) -> tuple[int, ...]:
-        index, separator = candidate
-        cells = next(csv.reader([top[index]], delimiter=separator, skipinitialspace=True), [])
-        return *_merit(cells, expected), -index, len(cells)
+    def merit(index: int) -> tuple[int, bool]:
+        line = top[index].strip("\r\n").casefold()
+        return sum(bool(name.search(line)) for name in names), bool(line.strip(f' "{_SEPARATORS}'))
 
-    return max(itertools.product(range(len(top)), _SEPARATORS), key=merit)
+    return max(range(len(top)), key=merit)
+
+
+def _separator(lines: list[str]) -> str:
+    from clevercsv import Detector
+
+    dialect = Detector().detect("".join(lines)[:_SAMPLE_CHARACTERS], list(_SEPARATORS))
+    return (dialect and dialect.delimiter) or _SEPARATORS[0]
 
 
 def _header(cells: list[str], place: str) -> list[str]:
@@ -136,8 +144,8 @@ def _header(cells: list[str], place: str) -> list[str]:
 def _csv_rows(top: list[str], lines: Iterator[str], name: str, expected: set[str]) -> Iterator[Row]:
     place = name
     try:
-        above, separator = _find_header(top, expected)
-        below = itertools.islice(lines, above, None)
+        above = _header_line(top, expected)
+        below, separator = itertools.islice(lines, above, None), _separator(top[above:])
         reader = csv.reader(below, delimiter=separator, skipinitialspace=True, strict=True)
         header = _header(next(reader), f"{name}, line {above + 1}")
         while True:

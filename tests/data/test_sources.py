@@ -9,6 +9,7 @@ from pyarrow import parquet
 from d2tjax import D2TError
 from d2tjax.config.schema import Data
 from d2tjax.data.files import read_file, read_mappings
+from d2tjax.data.sources import file_rows
 
 CSV = "name;code;price;opened;text\r\nCafé Zoë;007;1.50;2020-03-01;It’s £1.50 at Café Zoë.\r\n"
 CELLS = {"name": "Café Zoë", "code": "007", "price": "1.50", "opened": "2020-03-01"}
@@ -85,3 +86,10 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(name, tmp_path):
     (tmp_path / name).write_text(CSV)
     with pytest.raises(D2TError, match=f"{name} is not a"):
         only_row(tmp_path / name)
+
+
+@pytest.mark.parametrize("cell", ["Zoë", "°C", "µm²"])
+def test_short_and_odd_utf8_is_not_taken_for_windows_text(tmp_path, cell):
+    (tmp_path / "odd.csv").write_text(f"name,text\n€5,{cell}\n", "utf-8")
+    (row,) = file_rows(tmp_path / "odd.csv", ["text"])
+    assert row.cells == {"name": "€5", "text": cell}
