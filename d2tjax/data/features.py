@@ -300,13 +300,14 @@ class Features:
         """The cells that its text must state word for word."""
         return list(filter(self.inspector.must_quote, with_values(row.source).records))
 
-    def insisting(self, row: Encoded, config: Decode) -> Encoded:
+    def insisting(self, row: Encoded, config: Decode, also: Iterable[Record] = ()) -> Encoded:
         """`row` with the values that its text must quote. An edit model starts from them."""
+        wanted = [record.value for record in (*self.quoted(row), *also)]
         if config.search == "edit":
-            required = (*row.source.required, *(record.value for record in self.quoted(row)))
+            required = (*row.source.required, *wanted)
             source = with_values(row.source)._replace(required=tuple(dict.fromkeys(required)))
             return self.encode(Example(source, place=row.place), Data().unlimited)
-        values = {record.value for record in self.quoted(row)}
+        values = set(wanted)
         # A value that stands in a longer one needs no second mention, nor one in two fields.
         spellings = {
             v: v for v in values if not any(mentions(v, other, False) for other in values - {v})

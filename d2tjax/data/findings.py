@@ -8,7 +8,16 @@ import regex
 
 from d2tjax.data.delexicalise import mentions
 from d2tjax.data.example import Record, Source
-from d2tjax.data.uses import WORDS, Use, Wording, form_of, has_digit, words_of
+from d2tjax.data.uses import (
+    ANY_FORM,
+    WORDS,
+    Use,
+    Wording,
+    form_of,
+    given_in_part,
+    has_digit,
+    words_of,
+)
 
 _OPENS_SENTENCE = regex.compile(r"(?<=(?:^|[.!?:\n])\W*)")
 # The checker's probabilities: that a field is stated, and for one that it reads less well.
@@ -22,7 +31,7 @@ Readings = Mapping[str, Mapping[str, float]]
 
 class Findings(NamedTuple):
     missing: list[str]
-    """Required fields."""
+    """Required fields, and optional ones that are given only in part."""
     unsupported: list[str]
     """Numbers and names as the text spells them, and `field=value` for what is paraphrased."""
 
@@ -34,12 +43,23 @@ class Inspector:
         self._quoted_choices = [
             use for use in self._uses.values() if use.is_verbatim and use.choices
         ]
+        self._whole = {use.field: use.whole for use in self._uses.values() if use.whole}
         self._words_of = functools.lru_cache(maxsize=64)(words_of)
 
     def must_quote(self, record: Record) -> bool:
         use = self._uses.get(record.field)
         is_required = use is not None and use.is_verbatim and use.need == "required"
         return is_required and not self.is_reworded(record)
+
+    def cut_short(self, source: Source, text: str) -> list[Record]:
+        """The optional values that `text` has only a part of, where texts give them whole."""
+        exact = (
+            record
+            for record in source.records
+            if (forms := self._whole.get(record.field))
+            and (ANY_FORM in forms or form_of(record.value) in forms)
+        )
+        return given_in_part(exact, source, text, self._free) if self._whole else []
 
     def is_reworded(self, record: Record) -> bool:
         use = self._uses.get(record.field)
@@ -57,6 +77,7 @@ class Inspector:
             for record in source.records
             if self.must_quote(record) and not mentions(record.value, text)
         ]
+        missing += [record.field for record in self.cut_short(source, text)]
         unsupported = self._names_and_numbers(source, text)
         values: dict[str, list[str]] = {}
         for field, value, *_ in source.records:

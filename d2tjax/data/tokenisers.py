@@ -19,14 +19,14 @@ GLUE, OPEN, CLOSE = "\ufdd0", "\ufdd1", "\ufdd2"
 RESERVED = regex.compile(f"[{GLUE}{OPEN}{CLOSE}\ud800-\udfff]")
 SYMBOL = f"{OPEN}[^{CLOSE}]*{CLOSE}"
 
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc]"
-LETTER = rf"[\p{{L}}\p{{M}}\p{{N}}--{_UNSPACED}]"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc]"
+LETTER = rf"[\p{{L}}\p{{M}}\p{{N}}--{UNSPACED}]"
 _WORD = rf"{SYMBOL}|{LETTER}+(?:(?<=\d)[.,:]\d{LETTER}*)*"
-_PIECES = regex.compile(rf"({_WORD})|({_UNSPACED})|(.)", regex.V1 | regex.DOTALL)
-_CHUNKS = regex.compile(rf"\n|(?<={_UNSPACED}) (?={_UNSPACED})|(?:{SYMBOL}|[^ \n])+")
+_PIECES = regex.compile(rf"({_WORD})|({UNSPACED})|(.)", regex.V1 | regex.DOTALL)
+_CHUNKS = regex.compile(rf"\n|(?<={UNSPACED}) (?={UNSPACED})|(?:{SYMBOL}|[^ \n])+")
 _CHARACTERS = regex.compile(f"{SYMBOL}|.", regex.DOTALL)
-_HAS_UNSPACED = regex.compile(_UNSPACED).search
-_is_unspaced = functools.lru_cache(maxsize=1 << 16)(regex.compile(_UNSPACED).fullmatch)
+_HAS_UNSPACED = regex.compile(UNSPACED).search
+_is_unspaced = functools.lru_cache(maxsize=1 << 16)(regex.compile(UNSPACED).fullmatch)
 
 
 def symbol(name: str) -> str:

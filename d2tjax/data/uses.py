@@ -1,21 +1,24 @@
 """How the training texts use each field, and which of their words come only from the record."""
 
+import functools
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import regex
 
 from d2tjax.config.schema import Data
 from d2tjax.data.delexicalise import mentions
-from d2tjax.data.example import Example, Source
+from d2tjax.data.example import Example, Record, Source
 from d2tjax.data.lazy import spread
-from d2tjax.data.tokenisers import LETTER
+from d2tjax.data.tokenisers import LETTER, UNSPACED
 from d2tjax.errors import D2TError, suggest
 
 WORDS = regex.compile(rf"{LETTER}+(?:(?<=\d)[.,:]\d{LETTER}*)*", regex.V1)
 _LETTERS, _DIGITS = regex.compile(r"[\p{L}\p{M}]+"), regex.compile(r"\p{N}+")
+_UNSPACED_PAIRS = regex.compile(f"{UNSPACED}{{2}}")
+ANY_FORM = "any"
 _TEXTS_EACH = 4
 # Fewer texts than this say nothing of a field or a value.
 _LEAST_TEXTS = 10
@@ -40,6 +43,8 @@ class Use(NamedTuple):
     """The values of a field that has few."""
     reworded: Sequence[str] = ()
     """The forms of value that texts tend to spell their own way, such as dates."""
+    whole: Sequence[str] = ()
+    """Of an optional field, the forms of value that texts give whole or not at all."""
 
     def __str__(self) -> str:
         way = "word for word" if self.is_verbatim else "paraphrased"
@@ -67,14 +72,57 @@ def learn_uses(examples: Sequence[Example], config: Data) -> tuple[Use, ...]:
     """From examples that are normalised, but not delexicalised."""
     texts: dict[str, Counter[str]] = defaultdict(Counter)
     quoted: dict[str, Counter[str]] = defaultdict(Counter)
+    broken: dict[str, Counter[str]] = defaultdict(Counter)
     for source, text in _pairs(examples):
         for field, value, *_ in source.records:
             texts[field][value] += 1
             quoted[field][value] += bool(mentions(value, text))
+        for field, value, *_ in given_in_part(source.records, source, text):
+            broken[field][value] += 1
     stated = _stated_by_user(config, list(texts))
+    uses = (_use(field, texts[field], quoted[field], stated.get(field, set())) for field in texts)
     return tuple(
-        _use(field, texts[field], quoted[field], stated.get(field, set())) for field in texts
+        use._replace(whole=_whole(quoted[use.field], broken[use.field]))
+        if use.is_verbatim and use.need == "optional" and quoted[use.field].total() >= _LEAST_TEXTS
+        else use
+        for use in uses
     )
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _telling_parts(value: str) -> list[str]:
+    """Those of a name, a number or a code. In scripts without spaces, pairs of characters."""
+    words = [word for word in WORDS.findall(value) if not (word.isalpha() and word.islower())]
+    return words + _UNSPACED_PAIRS.findall(value, overlapped=True)
+
+
+def given_in_part(
+    records: Iterable[Record], source: Source, text: str, free: Collection[str] = ()
+) -> list[Record]:
+    """Those of `records` that `text` has a piece of, outside all the values that it has whole."""
+    touched = [
+        (record, parts)
+        for record in records
+        if (parts := [p for p in _telling_parts(record.value) if p in text])
+        and not mentions(record.value, text)
+    ]
+    rest = list(text)
+    for record in source.records if touched else ():
+        for start, end in mentions(record.value, text):
+            rest[start:end] = " " * (end - start)
+    text = "".join(rest)
+    return [
+        record
+        for record, parts in touched
+        if any(mentions(part, text, False) for part in parts if part.casefold() not in free)
+    ]
+
+
+def _whole(quoted: Counter[str], broken: Counter[str]) -> tuple[str, ...]:
+    reworded = _reworded(quoted + broken, quoted)
+    forms = dict.fromkeys(map(form_of, +quoted))
+    # A field that texts always give whole is so for new forms of value too.
+    return tuple(form for form in forms if form not in reworded) if reworded else (ANY_FORM,)
 
 
 def _use(field: str, texts: Counter[str], quoted: Counter[str], stated: set[str]) -> Use:

@@ -58,3 +58,25 @@ def test_a_form_of_value_that_texts_respell_is_not_forced():
     features = learn_features(read_mappings(rows, Data(), targets=True), Data())
     wanted = {"2021-01-01": False, "Zoë & Co": True, "word7": True}
     assert {v: features.inspector.must_quote(Record("fact", v)) for v in wanted} == wanted
+
+
+@pytest.mark.parametrize(
+    ("chef", "text", "missing"),
+    [
+        ("Ana de Armas", "w1 is run by Ana de Armas.", []),
+        ("Ana de Armas", "w1 is open.", []),
+        ("Ana de Armas", "w1 is run by Ana de Leon.", ["chef"]),
+        ("王小明", "w1 is run by 王小.", ["chef"]),
+        ("w1 Jones", "w1 is open.", []),
+        ("Jo", "w1 opened in 1950.", []),
+    ],
+)
+def test_an_optional_value_must_be_whole_where_training_texts_give_it_whole(chef, text, missing):
+    rows = [
+        {"who": f"w{n}", "chef": f"Jo Nr{n}", "day": f"{1900 + n}-03-01"}
+        | {"text": f"w{n}" + f" by Jo Nr{n}" * (n % 2) + f" {1900 + n}" + "-03-01" * (n % 3 == 0)}
+        for n in range(90)
+    ]
+    features = learn_features(read_mappings(rows, Data(), targets=True), Data())
+    (example,) = read_mappings([{"who": "w1", "chef": chef, "day": "1950-03-01"}], Data())
+    assert features.inspector(example.source, text, {}).missing == missing
