@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from benchmarks import fairseq_side, scoring_sides, sides
+from benchmarks import fairseq_side, scoring_sides, sides, t5_sides
 from benchmarks.peers import BUILD
 from benchmarks.sides import Turn
 from benchmarks.workloads import (
@@ -17,6 +17,7 @@ from benchmarks.workloads import (
     SMALL,
     SMALL_STUDENT,
     SWEPT,
+    T5,
     Workload,
 )
 
@@ -83,6 +84,27 @@ CASES = {
         STUDENTS,
         partial(sides.ours_decode, batch_size=1),
         lambda student: sides.ours_decode(student.rival, "auto", batch_size=1),
+    ),
+    "t5-train": Case(
+        "Transformers", "tokens/s", (T5,), t5_sides.ours_train, t5_sides.transformers_train, turns=1
+    ),
+    **{
+        f"t5-decode-{size}": Case(
+            "CTranslate2",
+            "texts/s",
+            (T5,),
+            partial(t5_sides.ours_decode, batch_size=size),
+            partial(t5_sides.ctranslate2_decode, batch_size=size),
+            also_float32=(T5,),
+        )
+        for size in (1, 32)
+    },
+    "t5-decode-fastest-1": Case(
+        "CTranslate2 int8",
+        "texts/s",
+        (T5,),
+        partial(t5_sides.ours_decode, batch_size=1, fixed="int8"),
+        partial(t5_sides.ctranslate2_decode, batch_size=1, precision="int8"),
     ),
     "score": Case(
         "pycocoevalcap", "s", (SMALL,), scoring_sides.ours_score, scoring_sides.pycocoevalcap_score

@@ -63,7 +63,7 @@ def ours_whole_run(workload: Workload, precision: str) -> Turn:
 
 
 def trained_run(workload: Workload) -> Path:
-    out = workload.folder / "run"
+    out = workload.home / "run"
     if not (out / "stages" / "main" / "result.json").exists():
         is_taught = isinstance(workload, Student) and workload.learns_from_rival
         teacher = [f"teacher={trained_run(workload.rival)}"] if is_taught else []
@@ -73,12 +73,19 @@ def trained_run(workload: Workload) -> Path:
 
 
 def ours_decode(workload: Workload, precision: str, batch_size: int) -> Turn:
-    arguments = trained_run(workload), workload.folder / "test.json", batch_size, precision
+    result, texts = ours_timed(workload, workload.folder / "test.json", precision, batch_size)
+    return result | workload.quality(texts)
+
+
+def ours_timed(
+    workload: Workload, records: Path, precision: str, batch_size: int
+) -> tuple[Turn, list[str]]:
+    arguments = trained_run(workload), records, batch_size, precision
     cache = _compiled(workload, precision, batch_size).name
     done = _ours(WORKERS / "d2tjax_decode.py", *arguments, JAX_COMPILATION_CACHE_DIR=cache)
     result = json.loads(done.output)
     texts = result.pop("outputs")
-    return result | workload.quality(texts) | {"process_seconds": done.seconds}
+    return result | {"process_seconds": done.seconds}, texts
 
 
 def _opennmt_train(workload: Workload, folder: Path, steps: int | None) -> tuple[str, float]:

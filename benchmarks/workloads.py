@@ -55,10 +55,14 @@ class Workload:
             for suffix, side in zip(("src", "tgt"), zip(*pairs, strict=True), strict=True):
                 (folder / f"{split}.{suffix}").write_text("".join(map(_line, side)))
 
+    @property
+    def home(self) -> Path:
+        return WORK / self.name
+
     @functools.cached_property
     def folder(self) -> Path:
         """Holds our tokens for the peers, each spelt `t<id>`, and the test inputs."""
-        folder = WORK / self.name
+        folder = self.home
         self.write_pairs(folder, {})
         (folder / "test.src").write_text("".join(_line(row.ids) for row in self.encoded("test")))
         records = [example.source.cells for example in self.dataset.split("test")]
@@ -101,6 +105,7 @@ def _line(ids: list[int]) -> str:
 
 POINTER = Workload("pointer", "pointer-generator", "e2e")
 SWEPT = Workload("swept", "pointer-generator", "e2e", ("train.keep_checkpoints=3",))
+T5 = Workload("t5-small", "t5", "webnlg")
 SMALL = Workload("small", "transformer", "e2e")
 # Three epochs give sensible text to decode, in a few minutes.
 MEDIUM = Workload(

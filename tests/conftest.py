@@ -39,6 +39,7 @@ def quick_compilation(request, monkeypatch):
         "layers",
         "models",
         "objectives",
+        "pretrained",
     )
     is_brief |= request.path.stem in ("test_accelerators", "test_box_scores", "test_devices")
     monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(int(is_brief)))

@@ -39,7 +39,10 @@ TINY_EDITOR = {
 
 _RECURRENT = {"kind": "lstm", "size": 8}
 _TRANSFORMER = {"kind": "transformer", "layers": 2, "heads": 2, "feed_forward": 16}
+_T5 = _TRANSFORMER | {"norm": "rms", "bias": False, "activation": "gated_gelu", "head_size": 3}
+_T5 |= {"relative_buckets": 4, "relative_distance": 4, "remat": True}
 MODELS = {
+    "t5": {"encoder": _T5, "decoder": _T5, "tied": False},
     "lstm": {"encoder": _RECURRENT, "decoder": _RECURRENT, "copying": True},
     "gru": {
         "encoder": {"kind": "gru", "size": 8, "layers": 2},

@@ -20,6 +20,7 @@ from tests.helpers import TINY_EDITOR, command
 
 ROW = {"name": "Aroma", "kind": "pub", "food": "Thai", "price": "low"}
 UNSEEN = ROW | {"name": "Zoë's 北京 No. 42", "food": "Inuit-Māori fusion", "kind": "食堂"}
+pytestmark = pytest.mark.xdist_group("checks")
 
 
 @pytest.fixture(scope="module")
