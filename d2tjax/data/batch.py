@@ -56,5 +56,3 @@ class Hints(NamedTuple):
     """How likely a draft is to start at each place, before the text so far is considered."""
     holds: Float[AnyArray, "B N"]
     """The chance that a draft which was right up to a word is right about that word too."""
-    signs: Int[AnyArray, "B N"]
-    """A word whose presence in the text shows that the stretch has probably been said."""

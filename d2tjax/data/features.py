@@ -106,7 +106,8 @@ class Features:
             key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()
         }
         values["uses"] = tuple(
-            Use._make([*own[:3], *map(tuple, own[3:])]) for own in saved.get("uses", ())
+            Use(field, is_verbatim, need, *map(tuple, lists))
+            for field, is_verbatim, need, *lists in saved.get("uses", ())
         )
         values["wording"] = Wording(*map(tuple, saved.get("wording", ((), ()))))
         values["links"] = tuple(

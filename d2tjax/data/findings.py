@@ -23,7 +23,7 @@ _OPENS_SENTENCE = regex.compile(r"(?<=(?:^|[.!?:\n])\W*)")
 # The checker's probabilities: that a field is stated, and for one that it reads less well.
 _STATED, _SURE = 0.5, 0.9
 # Two values may mean the same, so the record's own need only be this likely beside the best.
-_CLOSE_ENOUGH = 0.25
+_CLOSE_ENOUGH, _NEARLY_ALL = 0.25, 0.75
 
 Readings = Mapping[str, Mapping[str, float]]
 """For fields of few values, the chance that the text states each."""
@@ -124,6 +124,9 @@ class Inspector:
         is_stated = chances[best] > _SURE or (
             use.need == "required" and sum(chances.values()) > _STATED
         )
+        # A wording that suits nearly every value tells only that such records tend to have one.
+        suited = sum(chance >= _CLOSE_ENOUGH * chances[best] for chance in chances.values())
+        is_stated &= suited < max(2, _NEARLY_ALL * len(chances))
         if not values:
             return False, best if is_stated else None
         if use.is_verbatim:

@@ -24,11 +24,11 @@ _SIZE, _EXAMPLES_READ = 1024, 10_000
 _PREDICATE = UNKNOWN
 """In a phrase, where the words of its triple's predicate go."""
 # A phrase is kept if this many inputs use it, so none is particular to one text.
-_LEAST_INPUTS, _LONGEST_PHRASE, _PHRASES_EACH = 2, 24, 6
+_LEAST_INPUTS, _LONGEST_PHRASE, _PHRASES_EACH = 2, 24, 12
 _MOST_CELLS, _CONTEXT = 24, 3
 # The chance that a draft which held so far also holds for the next word of a value or a phrase.
 _VALUE_HOLDS, _PHRASE_HOLDS = 0.97, 0.8
-_ANY_PREDICATE_WEIGHT, _RECORD_WEIGHT, _GUESS_WEIGHT = 0.3, 0.02, 3.0
+_ANY_PREDICATE_WEIGHT, _RECORD_WEIGHT, _GUESS_WEIGHT = 0.15, 0.005, 3.0
 
 
 class _Cell(NamedTuple):
@@ -124,7 +124,7 @@ class _Stretch(NamedTuple):
 
 def hints_of(features: Features, examples: Sequence[Encoded], rows: int) -> Hints:
     shape = rows, _SIZE
-    hints = Hints(*(np.zeros(shape, kind) for kind in (np.int32, np.float32, np.float32, np.int32)))
+    hints = Hints(*(np.zeros(shape, kind) for kind in (np.int32, np.float32, np.float32)))
     for row, example in enumerate(examples):
         for column, values in zip(hints, _laid_out(features, example), strict=True):
             column[row, : len(values)] = values[:_SIZE]
@@ -150,13 +150,12 @@ def _stretches(features: Features, cells: list[_Cell]) -> list[_Stretch]:
 def _laid_out(features: Features, example: Encoded) -> tuple[list[float], ...]:
     """The columns of `Hints` for one row."""
     cells = _cells(features, example)
-    stretches, uses = _stretches(features, cells), Counter(cell.ids for cell in cells)
-    columns: tuple[list[float], ...] = [], [], [], []
+    stretches = _stretches(features, cells)
+    columns: tuple[list[float], ...] = [], [], []
 
-    def add(ids: Sequence[int], weight: float, holds: float, leads_to: Ids = ()) -> None:
-        sign = leads_to[-1] if uses[leads_to] == 1 else PAD
+    def add(ids: Sequence[int], weight: float, holds: float) -> None:
         columns[0].extend(ids)
-        for column, value in zip(columns[1:], (weight, holds, sign), strict=True):
+        for column, value in zip(columns[1:], (weight, holds), strict=True):
             column += [value] * len(ids)
 
     if example.guess:
@@ -169,8 +168,8 @@ def _laid_out(features: Features, example: Encoded) -> tuple[list[float], ...]:
         if len(columns[0]) >= _SIZE:
             break
         add(before[-_CONTEXT:], 0, 0)
-        add(phrase, weight, _PHRASE_HOLDS, value)
-        add(value, weight, _VALUE_HOLDS, value)
+        add(phrase, weight, _PHRASE_HOLDS)
+        add(value, weight, _VALUE_HOLDS)
         for after in itertools.islice((s for s in onward[value] if s.value != before), 1):
             add(after.phrase, 0, _PHRASE_HOLDS)
             add(after.value, 0, _VALUE_HOLDS)

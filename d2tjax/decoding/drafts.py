@@ -18,8 +18,7 @@ from d2tjax.seams import IMPOSSIBLE, Aux
 from d2tjax.top_k import argmax, top_k
 
 # How much likelier a place in the hints is for each further word before it that the text ends with.
-_MATCH_GAINS = (100.0, 8.0, 3.0, 2.0)
-_ALREADY_SAID = 0.05
+_MATCH_GAINS = (300.0, 20.0, 8.0, 4.0)
 _PLACES = 32
 
 
@@ -29,8 +28,7 @@ def propose(
     """For one row: the tree that is likeliest to hold, as its words and its lineage."""
     text = jnp.concatenate([jnp.full(len(_MATCH_GAINS), BEGIN), tokens])
     ending = jax.lax.dynamic_slice_in_dim(text, length, len(_MATCH_GAINS))[::-1]
-    is_said = (hints.signs != PAD) & (hints.signs[:, None] == tokens).any(-1)
-    weights, matches = hints.weights * jnp.where(is_said, _ALREADY_SAID, 1), jnp.bool_(True)
+    weights, matches = hints.weights, jnp.bool_(True)
     for back, gain in enumerate(_MATCH_GAINS):
         matches &= jnp.roll(hints.ids, back + 1) == ending[back]
         weights *= jnp.where(matches, gain, 1)

@@ -1,10 +1,15 @@
+import json
+
 import pytest
 
 from d2tjax import D2TError
 from d2tjax.config.schema import Data
-from d2tjax.data.example import Record
+from d2tjax.data.example import Record, Source
+from d2tjax.data.features import Features
 from d2tjax.data.files import read_mappings
+from d2tjax.data.findings import Inspector
 from d2tjax.data.learning import learn_features
+from d2tjax.data.uses import Use, Wording
 
 ROWS = [
     {
@@ -80,3 +85,16 @@ def test_an_optional_value_must_be_whole_where_training_texts_give_it_whole(chef
     features = learn_features(read_mappings(rows, Data(), targets=True), Data())
     (example,) = read_mappings([{"who": "w1", "chef": chef, "day": "1950-03-01"}], Data())
     assert features.inspector(example.source, text, {}).missing == missing
+
+
+def test_uses_that_were_saved_without_their_whole_forms_open():
+    saved = json.loads(json.dumps(learn_features(EXAMPLES, Data()).to_json()))
+    saved["uses"] = [use[:5] for use in saved["uses"]]
+    assert [use.whole for use in Features.from_json(saved).uses] == [(), (), ()]
+
+
+@pytest.mark.parametrize(("chances", "missing"), [((0.9, 0.05), []), ((0.55, 0.45), ["kids"])])
+def test_a_text_that_suits_both_values_states_neither(chances, missing):
+    inspector = Inspector([Use("kids", False, "required", ("yes", "no"))], Wording((), ()))
+    readings = {"kids": dict(zip(("yes", "no"), chances, strict=True))}
+    assert inspector(Source((Record("kids", "yes"),)), "a pub", readings).missing == missing

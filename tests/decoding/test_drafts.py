@@ -14,7 +14,7 @@ from tests.helpers import VOCABULARY, random_batch, random_model
 
 def hints_of(ids):
     ones = np.ones(ids.shape, np.float32)
-    return Hints(np.int32(ids), ones, 0.9 * ones, np.zeros(ids.shape, np.int32))
+    return Hints(np.int32(ids), ones, 0.9 * ones)
 
 
 @pytest.mark.parametrize(("name", "places"), [("t5", 3), ("transformer", None)])
