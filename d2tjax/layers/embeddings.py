@@ -10,6 +10,8 @@ from d2tjax.data.batch import MAX_POSITION, UNKNOWN, SourceBatch
 
 @jax.custom_jvp
 def _look_up(table: Float[Array, "D V"], ids: Int[Array, "..."]) -> Float[Array, "... D"]:
+    if table.dtype == jnp.float32:
+        return jnp.take(table.T, ids, 0, mode="clip")
     # Taken as integers: to gather bfloat16 on a CPU, XLA would first widen the whole table.
     bits = jax.lax.bitcast_convert_type(table, jnp.dtype(f"uint{8 * table.dtype.itemsize}"))
     taken = jnp.take(bits.T, ids, 0, mode="clip")

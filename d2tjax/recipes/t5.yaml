@@ -27,6 +27,8 @@ train:
 decode:
   search: greedy
   drafted: 15
+  # So that neither drafts nor the batch change a word.
+  precision: float32
 sizes:
   paper:
     model:

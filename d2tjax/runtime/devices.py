@@ -70,12 +70,17 @@ class Devices:
             return [_one_thread(index, for_search=False) for index in range(count)]
         return [self]
 
-    def for_searches(self, count: int, is_large: bool) -> list["Devices"]:
+    def for_searches(self, count: int, is_large: bool, is_heavy: bool) -> list["Devices"]:
         """Where each of `count` searches that run at once should run."""
         # Sharing out a product pays only if it is large and many cores are spare.
-        if self.is_one_cpu and not (is_large and cpu.cores() >= 4 * count):
+        shares = (is_large and cpu.cores() >= 4 * count) or (is_heavy and cpu.cores() > count)
+        if self.is_one_cpu and not shares:
             return [_one_thread(index, for_search=True) for index in range(count)]
-        return [self] * count
+        return [self._searching] * count
+
+    @functools.cached_property
+    def _searching(self) -> "Devices":
+        return Devices(list(self.mesh.devices), cpu.SEARCH_OPTIONS) if self.is_one_cpu else self
 
     def compute_type(self, precision: str, pays: bool = True) -> np.dtype:
         """`auto` is bfloat16 where the hardware has it, if it `pays` for the work at hand."""

@@ -35,6 +35,8 @@ __all__ = ["Generator", "search"]
 
 # From about here on, a step takes longer to read the weights than to launch its kernels.
 _LARGE_MODEL_WEIGHTS = 5_000_000
+# And from here on, its products take so long that all of a CPU's cores should share them.
+_HEAVY_MODEL_WEIGHTS = 30_000_000
 _MOST_MEMORY_BYTES = 2 << 30
 _REQUESTS_KEPT = 3
 _for_decoding = jax.jit(for_decoding, static_argnums=(1, 2))
@@ -92,7 +94,7 @@ class Generator:
         self._memories = _Memories(devices) if keeps_memories else None
         self._model, self._features, self._devices = model, features, devices
         self.programs: dict[tuple[Hashable, DTypeLike, Devices], Program] = {}
-        self._reranker, self._checker = reranker, checker
+        self._reranker, self._checker, self._size = reranker, checker, 0
         self._placed: tuple[Params, dict[object, list[_Worker]]] = None, {}
 
     @property
@@ -135,7 +137,7 @@ class Generator:
         method = (
             Editing(features, config, trace)
             if self._model.config.edits
-            else Stepwise(features, config)
+            else Stepwise(features, config, self._weights(params) > _HEAVY_MODEL_WEIGHTS)
         )
         plan, (calls, _, count) = method.plan(examples, self._devices)
         idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
@@ -171,6 +173,10 @@ class Generator:
             candidates = self._reranker(examples, candidates, config.rerank)
         return [each[: config.texts_per_row] for each in candidates]
 
+    def _weights(self, params: Params) -> int:
+        self._size = self._size or sum(leaf.size for leaf in jax.tree.leaves(params))
+        return self._size
+
     def _workers(
         self,
         params: Params,
@@ -186,13 +192,14 @@ class Generator:
             return known[request]
         if weights is not params or len(known) == _REQUESTS_KEPT:
             self._placed = params, {}
-        is_large = sum(leaf.size for leaf in jax.tree.leaves(params)) > _LARGE_MODEL_WEIGHTS
+        size = self._weights(params)
+        is_large = size > _LARGE_MODEL_WEIGHTS
         dtype = self._devices.compute_type(config.precision, pays=is_large)
         model = self._model.config
         is_ready = dtype == np.float32 and not model.lora
         weights = params if is_ready else _for_decoding(params, dtype, model.is_tied)
         workers = []
-        for devices in self._devices.for_searches(count, is_large):
+        for devices in self._devices.for_searches(count, is_large, size > _HEAVY_MODEL_WEIGHTS):
             program = self._program(plan, dtype, devices, method.function, plan)
             reader = None
             if self._memories:

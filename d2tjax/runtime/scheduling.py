@@ -13,6 +13,7 @@ _SHORTEST_SOURCE_BUCKET = 16
 # wait in its queue.
 _HYPOTHESES_PER_CORE = 40
 _QUEUE_ROWS = 256
+_HEAVY_ROWS = 8
 
 
 class Job(NamedTuple):
@@ -45,26 +46,35 @@ def schedule(
     batch_size: int,
     devices: Devices,
     queue_rows: int = _QUEUE_ROWS,
+    is_heavy: bool = False,
 ) -> Schedule:
-    """All the calls of one length bucket have one shape, the last short one included."""
-    rows = min(batch_size, power_of_two(len(lengths) * samples))
+    """All the calls of one length bucket have one shape, the last short one included.
+
+    For a model that `is_heavy`, wasted work costs a CPU more than further compilations do.
+    """
+    total, is_heavy = len(lengths) * samples, is_heavy and devices.is_one_cpu
+    rows = min(batch_size, power_of_two(total))
     if devices.is_one_cpu:
         most = max(1, _HYPOTHESES_PER_CORE // hypotheses)
-        workers = min(cores(), -(-rows // most))
-        places = min(most, rows // workers)
+        workers = min(cores(), -(-rows // (_HEAVY_ROWS if is_heavy else most)))
+        # A step takes as long to read such weights as to serve several rows, so none are spared.
+        is_long = is_heavy and total >= 2 * workers * rows
+        places = min(most, rows if is_long else rows // workers)
     else:
         # A second call in flight keeps the devices busy while the host handles text.
         places, workers = round_up(rows, devices.count) // devices.count, 2
 
     buckets: dict[int, list[Job]] = defaultdict(list)
+    width = 0
     # Long sources go first, so that the last rows to finish are short ones.
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        width = max(_SHORTEST_SOURCE_BUCKET, power_of_two(lengths[index]))
+        if not (is_heavy and width and len(buckets[width]) % places):
+            width = _width(lengths[index], is_heavy)
         buckets[width] += (Job(index, number) for number in range(samples))
     calls: list[Call] = []
     for width, jobs in buckets.items():
         size = places * devices.count
-        if devices.is_one_cpu and len(lengths) * samples > places * workers:
+        if devices.is_one_cpu and total > places * workers:
             # Dealt like cards, so that all workers have as much to do.
             size, most = max(size, queue_rows), -(-len(jobs) // size)
             hands = min(round_up(-(-len(jobs) // size), workers), most)
@@ -72,6 +82,12 @@ def schedule(
         else:
             calls += (Call(jobs[at : at + size], size, width) for at in range(0, len(jobs), size))
     return Schedule(calls, places, min(workers, len(calls)))
+
+
+def _width(length: int, is_fine: bool) -> int:
+    width = max(_SHORTEST_SOURCE_BUCKET, power_of_two(length))
+    between = width * 3 // 4
+    return between if is_fine and length <= between > 2 * _SHORTEST_SOURCE_BUCKET else width
 
 
 def power_of_two(number: int) -> int:

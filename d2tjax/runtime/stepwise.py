@@ -34,8 +34,8 @@ def search(
 class Stepwise:
     function = staticmethod(search)
 
-    def __init__(self, features: Features, config: Decode) -> None:
-        self._features, self._config = features, config
+    def __init__(self, features: Features, config: Decode, is_heavy: bool) -> None:
+        self._features, self._config, self._is_heavy = features, config, is_heavy
         self._phrase_shape: tuple[int, int] | None = None
         self._drafted = 0
         self.samples = config.samples if config.search == "sample" else 1
@@ -50,7 +50,14 @@ class Stepwise:
             # Few shapes, so few compilations.
             self._phrase_shape = power_of_two(max(8, most)), power_of_two(max(4, *sizes))
         lengths = [len(example.ids) for example in examples]
-        dealt = schedule(lengths, self.samples, plan.hypotheses, self._config.batch_size, devices)
+        dealt = schedule(
+            lengths,
+            self.samples,
+            plan.hypotheses,
+            self._config.batch_size,
+            devices,
+            is_heavy=self._is_heavy,
+        )
         # The other constraints read a text's earlier words, which differ from node to node.
         is_plain = not (self._phrase_shape or plan.block_ngrams or plan.replace_unknown)
         if is_plain and self._config.search == "greedy":

@@ -14,10 +14,15 @@ from d2tjax.runtime.scheduling import Job, schedule
     st.sampled_from([1, 5, 85]),
     st.sampled_from([1, 3, 32, 500]),
     st.sampled_from([1, 3]),
+    st.booleans(),
 )
-def test_every_job_is_in_one_call_that_holds_it(lengths, samples, hypotheses, batch_size, count):
+def test_every_job_is_in_one_call_that_holds_it(
+    lengths, samples, hypotheses, batch_size, count, is_heavy
+):
     devices = Devices(jax.devices("cpu")[:count])
-    calls, places, workers = schedule(lengths, samples, hypotheses, batch_size, devices)
+    calls, places, workers = schedule(
+        lengths, samples, hypotheses, batch_size, devices, is_heavy=is_heavy
+    )
     jobs = sorted(job for call in calls for job in call.jobs)
     assert jobs == [Job(index, n) for index in range(len(lengths)) for n in range(samples)]
     rows_by_width = defaultdict(set)
@@ -28,4 +33,4 @@ def test_every_job_is_in_one_call_that_holds_it(lengths, samples, hypotheses, ba
         rows_by_width[call.width].add(call.rows)
     assert all(len(rows) == 1 for rows in rows_by_width.values())
     if count == 1:
-        assert places * workers <= batch_size
+        assert places * (1 if is_heavy else workers) <= batch_size
