@@ -318,6 +318,8 @@ class Features:
                 spellings[own.value] = general.value
         ids = dict(zip(row.tokens, row.ids, strict=False))
         phrases = [[ids[t] for t in self.tokeniser.split(spellings[v])] for v in sorted(spellings)]
+        # `American` is no more said by the pieces of `Americans`, so it must come once more.
+        phrases += [p for p in phrases for other in phrases for _ in range(_times_in(p, other))]
         if (needed := sum(map(len, phrases))) > (limit := self.length_limit(config)):
             raise D2TError(
                 f"{row.place}: its required values take {needed} tokens, more than the limit "
@@ -337,6 +339,11 @@ class Features:
         size, own = self.vocabulary_size, {UNKNOWN: UNKNOWN_TEXT, **row.stand_ins}
         tokens = [own.get(i) or (self.tokens[i] if i < size else row.tokens[i - size]) for i in ids]
         return relexicalise(self.tokeniser.join(tokens), row.source)
+
+
+def _times_in(part: list[int], longer: list[int]) -> int:
+    starts = range(len(longer) - len(part) + 1) if len(longer) > len(part) else ()
+    return sum(longer[at : at + len(part)] == part for at in starts)
 
 
 def _check_length(example: Example, what: str, length: int, side: str, limit: int) -> None:

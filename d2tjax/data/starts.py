@@ -36,16 +36,22 @@ def starting_canvas(source: Source, tokeniser: Tokeniser) -> tuple[list[str], li
 
 
 def set_apart(text: str, phrases: Sequence[str]) -> str:
-    """`text` with a space wherever a model's subword has run into a required phrase."""
+    """`text` with a space wherever a model's subword has run into a required phrase.
+
+    No phrase is broken for another's sake: one that stands only inside others follows the text.
+    """
     for phrase in phrases:
         if not _spans(phrase, text):
-            taken = [span for other in phrases for span in _spans(other, text)]
-            places = [at for at in range(len(text)) if text.startswith(phrase, at)]
-            start = min(places, key=lambda at: any(first <= at < last for first, last in taken))
-            for cut in (start + len(phrase), start):
-                if is_inside_word(text, cut):
-                    text = f"{text[:cut]} {text[cut:]}"
+            whole = [phrase, *(other for other in phrases if _spans(other, text))]
+            places = (at for at in range(len(text)) if text.startswith(phrase, at))
+            parted = (_parted(_parted(text, at + len(phrase)), at) for at in places)
+            sound = (each for each in parted if all(_spans(own, each) for own in whole))
+            text = next(sound, f"{text} {phrase}")
     return text
+
+
+def _parted(text: str, cut: int) -> str:
+    return f"{text[:cut]} {text[cut:]}" if is_inside_word(text, cut) else text
 
 
 def _spans(phrase: str, text: str) -> list[tuple[int, int]]:

@@ -45,7 +45,10 @@ def steer(
 def _progress(
     tokens: Int[Array, " T"], length: Int[Array, ""], phrases: Int[Array, "R L"]
 ) -> tuple[Bool[Array, " R"], Int[Array, " R"]]:
-    """The phrases that the text lacks, and the words of each that it ends with."""
+    """The phrases that the text lacks, and the words of each that it ends with.
+
+    A phrase that is listed twice is needed twice.
+    """
     powers = np.cumprod(
         np.full(len(tokens) + phrases.shape[1] + 1, _BASE, np.uint32), dtype=np.uint32
     )
@@ -61,7 +64,9 @@ def _progress(
     def has(start: Array, size: Array, wanted: Array) -> Array:
         return (text[start + size] - text[start]) * _BASE == wanted * jnp.asarray(powers)[start]
 
-    lacking = ~has(starts, sizes, openings[:, -1:]).any(-1)
+    whole = openings[:, -1:]
+    lacking = has(starts, sizes, whole).sum(-1) < jnp.tril(whole == whole.T).sum(-1)
+    lacking &= sizes[:, 0] > 0
     said = jnp.arange(phrases.shape[1])
     opens = has(length - said, said, openings[:, :-1]) & (said <= length)
     return lacking, jnp.where(opens, said, 0).max(-1)

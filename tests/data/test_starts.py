@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from d2tjax.config.schema import Data
 from d2tjax.data import synthetic
 from d2tjax.data.batch import FREE, JOINED, LOCKED
+from d2tjax.data.delexicalise import mentions
 from d2tjax.data.example import Example, Record, Source
 from d2tjax.data.files import read_mappings
 from d2tjax.data.learning import learn_features
@@ -78,6 +79,16 @@ def test_a_phrase_is_locked_where_the_draft_has_it_and_else_follows_it():
 def test_a_phrase_is_parted_from_a_word_that_ran_into_it():
     assert set_apart("a bobcats, (dog)", ["cat", "dog"]) == "a bob cat s, (dog)"
     assert set_apart("cats catty", ["cat", "cats"]) == "cats cat ty"
+    assert set_apart("two cats", ["cat", "cats"]) == "two cats cat"
+
+
+@given(
+    text=st.text("ab1. ", max_size=12),
+    phrases=st.lists(st.text("ab1", min_size=1, max_size=3), max_size=4),
+)
+def test_parting_one_phrase_never_breaks_another(text, phrases):
+    parted = set_apart(text, phrases)
+    assert all(mentions(phrase, parted, any_case=False) for phrase in phrases)
 
 
 def test_phrases_come_as_a_list_or_between_bars():
