@@ -11,6 +11,7 @@ from benchmarks import fairseq_side, scoring_sides, sides, t5_sides
 from benchmarks.peers import BUILD
 from benchmarks.sides import Turn
 from benchmarks.workloads import (
+    LONG,
     MEDIUM,
     MEDIUM_STUDENT,
     POINTER,
@@ -63,6 +64,14 @@ CASES = {
         sides.ours_train,
         sides.opennmt_train,
         also_float32=(POINTER,),
+    ),
+    "pointer-train-long": Case(
+        "OpenNMT-py",
+        "tokens/s",
+        (LONG,),
+        sides.ours_train,
+        sides.opennmt_train,
+        also_float32=(LONG,),
     ),
     **_decode_cases("pointer", "OpenNMT-py", (POINTER,), sides.opennmt_decode),
     "transformer-train": Case(

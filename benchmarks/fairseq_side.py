@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.peers import Finished, program, run
-from benchmarks.sides import TIMED_STEPS, WARM_UP_STEPS, Turn, peer_decode, rate, trained_run
+from benchmarks.sides import WINDOWS, Turn, peer_decode, rate, trained_run
 from benchmarks.workloads import Student, Workload
 
 _LEVENSHTEIN_RATE = 0.001
@@ -44,7 +44,7 @@ def _train(workload: Workload, data: Path, folder: Path, *more: str) -> Finished
         *(f"--dropout={model.dropout}", f"--batch-size={train.batch_size}"),
         f"--label-smoothing={workload.config.loss.label_smoothing}",
         *("--optimizer=adam", "--adam-betas=(0.9,0.98)", f"--clip-norm={train.clip_norm}"),
-        *(f"--warmup-updates={train.warmup}", f"--log-interval={WARM_UP_STEPS}"),
+        *(f"--warmup-updates={train.warmup}", f"--log-interval={workload.window}"),
         *("--log-format=simple", "--num-workers=0", "--disable-validation"),
         *(f"--save-dir={folder}", *more),
     )
@@ -58,7 +58,7 @@ def train(workload: Workload) -> Turn:
             workload.folder,
             Path(scratch),
             *(f"--lr={workload.config.train.learning_rate}", "--lr-scheduler=inverse_sqrt"),
-            *(f"--max-update={WARM_UP_STEPS + TIMED_STEPS}", "--no-save"),
+            *(f"--max-update={WINDOWS * workload.window}", "--no-save"),
         )
     windows = []
     for logged in re.findall(r"train_inner.* wps=([\d.]+),.* wpb=([\d.]+), bsz=([\d.]+)", done.log):

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -36,15 +37,23 @@ class Finished(NamedTuple):
     output: str
     log: str
     seconds: float
+    peak_gb: float
 
 
 def run(*command: object, environment: Mapping[str, str] = TORCH_ENVIRONMENT) -> Finished:
     words = [str(word) for word in command]
     started = time.perf_counter()
-    done = subprocess.run(words, env={**os.environ, **environment}, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
-    return Finished(done.stdout, done.stdout + done.stderr, time.perf_counter() - started)
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        child = subprocess.Popen(
+            words, env={**os.environ, **environment}, stdout=out, stderr=errors
+        )
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        out.seek(0), errors.seek(0)
+        output, log = out.read(), errors.read()
+    if child.returncode:
+        sys.exit(f"{' '.join(words)} failed:\n{output[-2000:]}{log[-4000:]}")
+    return Finished(output, output + log, seconds, usage.ru_maxrss / 2**20)
 
 
 def program(peer: str, name: str) -> Path:

@@ -17,7 +17,8 @@ from benchmarks.workloads import Student, Workload
 
 Turn = dict[str, float]
 WORKERS = Path(__file__).parent / "workers"
-WARM_UP_STEPS, TIMED_STEPS = 25, 75
+WINDOWS = 4
+"""Of `Workload.window` steps each. The first is warm-up."""
 OPENNMT_EPOCHS = 4
 
 
@@ -34,14 +35,14 @@ def _compiled(*race: object) -> tempfile.TemporaryDirectory[str]:
 def rate(windows: list[tuple[float, float]]) -> float:
     """Tokens per second after warm-up, from the (tokens, rate) of each logged window."""
     timed = windows[1:]
-    assert len(timed) == TIMED_STEPS // WARM_UP_STEPS, windows
+    assert len(timed) == WINDOWS - 1, windows
     return sum(tokens for tokens, _ in timed) / sum(tokens / rate for tokens, rate in timed)
 
 
 def ours_train(workload: Workload, precision: str) -> Turn:
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "run")
-        steps = f"train.steps={WARM_UP_STEPS + TIMED_STEPS}", f"train.log_every={WARM_UP_STEPS}"
+        steps = f"train.steps={WINDOWS * workload.window}", f"train.log_every={workload.window}"
         arguments = *workload.train_arguments(out), *steps, f"train.precision={precision}"
         if isinstance(workload, Student):
             arguments += ("teacher=none",)
@@ -50,7 +51,11 @@ def ours_train(workload: Workload, precision: str) -> Turn:
         events = [json.loads(line) for line in (out / "log.jsonl").read_text().splitlines()]
     windows = [(e["tokens"], e["tokens_per_second"]) for e in events if e["event"] == "train"]
     compiling = sum(e["seconds"] for e in events if e["event"] == "compile")
-    return {"value": rate(windows), "compile_seconds": compiling, "process_seconds": done.seconds}
+    return {"value": rate(windows), "compile_seconds": compiling} | _costs(done)
+
+
+def _costs(done: Finished) -> Turn:
+    return {"process_seconds": done.seconds, "peak_gb": done.peak_gb}
 
 
 def ours_whole_run(workload: Workload, precision: str) -> Turn:
@@ -88,7 +93,7 @@ def ours_timed(
     return result | {"process_seconds": done.seconds}, texts
 
 
-def _opennmt_train(workload: Workload, folder: Path, steps: int | None) -> tuple[str, float]:
+def _opennmt_train(workload: Workload, folder: Path, steps: int | None) -> Finished:
     """The settings are those of the `pointer-generator` recipe. None trains all its epochs."""
     data, config = workload.folder, workload.config
     pairs = len((data / "train.src").read_text().splitlines())
@@ -105,7 +110,7 @@ def _opennmt_train(workload: Workload, folder: Path, steps: int | None) -> tuple
         "hidden_size": config.model.decoder.size,
         "layers": 1,
         "encoder_type": "brnn",
-        "global_attention": "general",
+        "global_attention": {"bilinear": "general", "additive": "mlp"}[config.model.attention],
         "copy_attn": True,
         "reuse_copy_attn": True,
         "dropout": [config.model.dropout],
@@ -119,28 +124,31 @@ def _opennmt_train(workload: Workload, folder: Path, steps: int | None) -> tuple
         "decay_steps": epoch,
         "train_steps": steps or OPENNMT_EPOCHS * epoch,
         "valid_steps": epoch,
-        "report_every": WARM_UP_STEPS,
+        "report_every": workload.window,
         "seed": 1,
     }
+    if config.model.decoder.coverage:
+        settings |= {"coverage_attn": True, "lambda_coverage": config.loss.coverage}
+        settings |= dict.fromkeys(("src_vocab_size", "tgt_vocab_size"), config.data.vocabulary_size)
     file = folder / "settings.yaml"
     file.write_text(json.dumps(settings))
     vocabulary = run(program("opennmt", "onmt_build_vocab"), "-config", file, "-n_sample", -1)
     training = run(program("opennmt", "onmt_train"), "-config", file)
-    return training.log, vocabulary.seconds + training.seconds
+    return training._replace(seconds=vocabulary.seconds + training.seconds)
 
 
 def opennmt_train(workload: Workload) -> Turn:
     with tempfile.TemporaryDirectory() as scratch:
-        log, seconds = _opennmt_train(workload, Path(scratch), WARM_UP_STEPS + TIMED_STEPS)
-    windows = re.findall(r"bsz: +\d+/ *(\d+)/ *\d+; +\d+/ *(\d+) tok/s", log)
-    return {"value": rate([(int(a), int(b)) for a, b in windows]), "process_seconds": seconds}
+        done = _opennmt_train(workload, Path(scratch), WINDOWS * workload.window)
+    windows = re.findall(r"bsz: +\d+/ *(\d+)/ *\d+; +\d+/ *(\d+) tok/s", done.log)
+    return {"value": rate([(int(a), int(b)) for a, b in windows])} | _costs(done)
 
 
 def opennmt_whole_run(workload: Workload) -> Turn:
     folder = workload.folder / "opennmt"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    return {"value": _opennmt_train(workload, folder, None)[1]}
+    return {"value": _opennmt_train(workload, folder, None).seconds}
 
 
 def opennmt_decode(workload: Workload, batch_size: int) -> Turn:

@@ -14,7 +14,7 @@ from d2tjax.data.example import Example
 from d2tjax.data.lazy import spread
 from d2tjax.metrics import Scorer
 from d2tjax.pretrained.t5 import their_ids
-from d2tjax.runtime.curriculum import Curriculum
+from d2tjax.runtime.curriculum import Curriculum, training_splits
 from d2tjax.runtime.folder import RunFolder
 
 _ROWS = {1: 192, 32: 640}
@@ -81,7 +81,7 @@ def ours_train(workload: Workload, precision: str) -> Turn:
 def transformers_train(workload: Workload) -> Turn:
     """On the same batches, each padded only to its own longest row."""
     config, features = workload.config, RunFolder(trained_run(workload)).read_features()
-    examples = Curriculum(workload.dataset, features, config).train
+    examples = Curriculum(training_splits(workload.dataset, list), features, config).train
     batches, ids = Batches(examples, config.train, config.seed), their_ids(len(features.tokens))
     steps = [
         [[ids[row[row != PAD]].tolist() for row in side if row.any()] for side in sides]

@@ -8,9 +8,10 @@ from pathlib import Path
 from benchmarks.editing import doubled_share
 from benchmarks.peers import BUILD
 from d2tjax import recipes
-from d2tjax.config.schema import Config
+from d2tjax.config.schema import Config, Data
 from d2tjax.data.batch import UNKNOWN
-from d2tjax.data.datasets import Dataset
+from d2tjax.data.datasets import SPLITS, Dataset
+from d2tjax.data.documents import text_of
 from d2tjax.data.features import Encoded, Features
 from d2tjax.data.learning import learn_features
 from d2tjax.metrics import Scorer
@@ -24,6 +25,8 @@ class Workload:
     recipe: str
     corpus: str
     overrides: tuple[str, ...] = ()
+    window: int = 25
+    """The training steps over which a rate is taken."""
 
     @functools.cached_property
     def config(self) -> Config:
@@ -99,11 +102,49 @@ class Student(Workload):
     peer_updates: int
 
 
+@dataclass(frozen=True)
+class Windows(Workload):
+    """CNN's stories, end to end, as rows of exactly 400 tokens with texts of exactly 100."""
+
+    @functools.cached_property
+    def config(self) -> Config:
+        stories = map(Dataset(Data(source="cnndm"), prepare=False).split, SPLITS)
+        words = [w for own in stories for each in own for w in text_of(each.source).split()]
+        self.home.mkdir(parents=True, exist_ok=True)
+        with open(self.corpus, "w") as file:
+            for at in range(0, len(words) - 450, 400):
+                parts = words[at : at + 400], words[at + 350 : at + 449]
+                print(
+                    json.dumps(dict(zip(("article", "text"), map(" ".join, parts), strict=True))),
+                    file=file,
+                )
+        return super().config
+
+    def train_arguments(self, out: Path) -> list[object]:
+        return [*super().train_arguments(out), f"seed={self.config.seed}"]
+
+
 def _line(ids: list[int]) -> str:
     return " ".join(f"t{i}" for i in ids) + "\n"
 
 
 POINTER = Workload("pointer", "pointer-generator", "e2e")
+LONG = Windows(
+    "long",
+    "pointer-generator",
+    str(WORK / "long" / "rows.jsonl"),
+    (
+        *(
+            "data.tokeniser=space",
+            "data.linearise=values",
+            "data.delexicalise=",
+            "data.min_count=1",
+        ),
+        *("data.vocabulary_size=50000", "train.batch_size=16", "loss.label_smoothing=0"),
+        *("model.decoder.attention=additive", "model.decoder.coverage=true", "loss.coverage=1"),
+    ),
+    window=3,
+)
 SWEPT = Workload("swept", "pointer-generator", "e2e", ("train.keep_checkpoints=3",))
 T5 = Workload("t5-small", "t5", "webnlg")
 SMALL = Workload("small", "transformer", "e2e")

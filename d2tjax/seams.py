@@ -25,6 +25,8 @@ class Memory(NamedTuple):
     """Those of a pointer that is apart from the attention."""
     echoes: Float[Array, "B S E"] | None = None
     """What a decoder reads along with a word that the source has."""
+    read_values: Float[Array, "B S E"] | None = None
+    """The same, for a decoder that weighs a word's places by its copy scores."""
     selection: Float[Array, "B S"] | None = None
     """The log-probability that the text mentions each token."""
 

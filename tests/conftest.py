@@ -41,7 +41,12 @@ def quick_compilation(request, monkeypatch):
         "objectives",
         "pretrained",
     )
-    is_brief |= request.path.stem in ("test_accelerators", "test_box_scores", "test_devices")
+    is_brief |= request.path.stem in (
+        "test_accelerators",
+        "test_box_scores",
+        "test_devices",
+        "test_text_recipes",
+    )
     monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(int(is_brief)))
     jax.config.update("jax_disable_most_optimizations", is_brief)
     yield

@@ -10,6 +10,8 @@ import pytest
 
 from d2tjax.config import parts
 from d2tjax.data.batch import BEGIN, END, PAD, Batch, SourceBatch
+from d2tjax.data.extras import Extras
+from d2tjax.data.images import ImageShape
 from d2tjax.models.levenshtein import Levenshtein
 from d2tjax.models.seq2seq import Seq2Seq
 
@@ -96,6 +98,37 @@ TABLE_MODELS = {
         for head in ("joint", "conditional")
     },
 }
+_COVERED = _RECURRENT | {"coverage": True}
+_MULTI_SOURCE = _COPIES | {
+    "encoder": _RECURRENT,
+    "decoder": _COVERED | {"attention": "multi_source"},
+}
+_MODALITY = _COVERED | {"attention": "modality", "attend_first": True}
+_KNOWLEDGE, _IMAGE = Extras(second="knowledge", second_tokens=3), Extras(image=ImageShape(2, 3, 4))
+TEXT_MODELS = {
+    "copynet": {
+        "encoder": _RECURRENT,
+        "decoder": _RECURRENT | {"attend_first": True, "weighted_read": True},
+        "copying": True,
+        "copy_head": "copynet",
+        "extras": Extras(tags=(("answer", "B", "I"),)),
+    },
+    "biset": {
+        "encoder": {"kind": "glu", "layers": 1},
+        "decoder": _RECURRENT,
+        "extras": Extras(second="template", second_tokens=3),
+    },
+    "multi-source": _MULTI_SOURCE | {"extras": _KNOWLEDGE},
+    "multi-source-only": _MULTI_SOURCE | {"extras": _KNOWLEDGE, "copy_head": "only"},
+    "context-filter": _COPIES
+    | {"encoder": _RECURRENT, "decoder": _MODALITY | {"image_start": "scene"}, "extras": _IMAGE},
+    "attention-filter": {
+        "encoder": _RECURRENT,
+        "decoder": _MODALITY | {"image_filter": "attention", "image_start": "none"},
+        "extras": _IMAGE,
+    },
+    "superae": {"encoder": _RECURRENT, "decoder": _RECURRENT, "assistant": True},
+}
 _LEVENSHTEIN = _TRANSFORMER | {"kind": "levenshtein"}
 EDITORS = {
     "levenshtein": {"encoder": _TRANSFORMER, "decoder": _LEVENSHTEIN, "copying": True},
@@ -111,8 +144,10 @@ VOCABULARY = 7
 @functools.cache
 def random_model(name):
     """A tiny model whose weights are all random, the ones that start at zero too."""
-    config = parts.Model(embedding=8, dropout=0.2, **(MODELS | TABLE_MODELS | EDITORS)[name])
-    sizes = config, VOCABULARY, 3, 2
+    settings = dict((MODELS | TABLE_MODELS | TEXT_MODELS | EDITORS)[name])
+    extras = settings.pop("extras", Extras())
+    config = parts.Model(embedding=8, dropout=0.2, **settings)
+    sizes = config, VOCABULARY, 3, 2, extras
     model = Levenshtein(*sizes, longest_gap=3) if config.edits else Seq2Seq(*sizes)
     shapes = jax.eval_shape(model.initial_params, jax.random.key(0))
     random = np.random.RandomState(0)
@@ -131,6 +166,24 @@ def random_batch(rows=8, source_length=5, target_length=6, seed=0):
     target = np.where(places < ends, target, np.where(places == ends, END, PAD))
     source = SourceBatch(ids, *(random.randint(0, top, ids.shape) for top in (3, 4, 4, 2, 3)))
     return jax.tree.map(np.int32, Batch(source, target, np.arange(rows)))
+
+
+def batch_for(model):
+    """With what the model reads besides. The first row's second text is empty."""
+    batch, extras, random = random_batch(), model.extras, np.random.RandomState(1)
+    source = batch.source
+    if extras.tags:
+        source = source._replace(tags=np.int32(random.randint(0, 3, (*source.ids.shape, 1))))
+    if extras.second:
+        second = np.int32(random.randint(END + 1, VOCABULARY + 1, (len(source.ids), 3)))
+        second[0] = second[1, 1:] = PAD
+        source = source._replace(second=second)
+    if extras.image:
+        blank = extras.image.blank(len(source.ids))
+        source = source._replace(
+            image=jax.tree.map(lambda x: np.float32(random.randn(*x.shape)), blank)
+        )
+    return batch._replace(source=source)
 
 
 def canvases(texts, width):

@@ -33,6 +33,11 @@ _CLASSIFIER_LACKS = (
     *("loss.", "model.copy", "model.selective_read", "model.table_features"),
     *("model.reconstruction", "train.select", "train.variations", "train.start_from_teacher"),
     "train.skip_noisy",
+    "model.assistant",
+)
+_LEFT_TO_RIGHT_KEYS = (
+    *("loss.coverage", "model.reconstruction", "model.selective_read", "loss.unlikelihood"),
+    *("loss.sequence_unlikelihood", "loss.unwanted", "loss.supervised_switch"),
 )
 _EXTRACTOR_LACKS = (
     *("init", "teacher", "decode.", "data.delexicalise", "data.tokeniser", "data.linearise"),
@@ -58,7 +63,7 @@ def refuse_idle(config: Config, keys: Iterable[str]) -> None:
         if key in idle:
             raise D2TError(f"{key} would have no effect: {idle[key]}")
         if key.startswith("stages.") and key.split(".")[1] not in config.stages:
-            raise D2TError(f"{key} would have no effect: teacher= takes the place of that stage")
+            raise D2TError(f"{key} would have no effect: these settings need no such stage")
 
 
 def _idle_keys(config: Config) -> Iterator[tuple[str, str]]:
@@ -82,6 +87,7 @@ def _idle_keys(config: Config) -> Iterator[tuple[str, str]]:
     for key in set(own[0]).intersection(*own) - {"train.steps"}:
         yield key, f"every stage sets its own; change stages.NAME.{key}"
     stages = stages_of(config)
+    yield from _idle_in_data(config.data, {stage.model.attention for stage in stages})
     for stage in stages:
         for key, reason in _idle_in_search(stage.decode):
             yield f"stages.{stage.name}.{key}", reason
@@ -91,6 +97,23 @@ def _idle_keys(config: Config) -> Iterator[tuple[str, str]]:
             yield f"stages.{name}.{key}", reason
             if all(key in other for other in by_stage.values()):
                 yield key, reason
+
+
+def _idle_in_data(data: schema.Data, attentions: set[str | None]) -> Iterator[tuple[str, str]]:
+    has_knowledge, extracts = "multi_source" in attentions, bool(data.extract or data.lexicon)
+    is_tagged = "entities" in data.extract or not {"pos", "entity"}.isdisjoint(data.tags)
+    needs = {
+        "model.decoder.attention=multi_source": (has_knowledge, "knowledge", "extract", "lexicon"),
+        "model.decoder.attention=modality": (
+            *("modality" in attentions, "image", "vision", "image_size"),
+        ),
+        "knowledge to extract": (has_knowledge and extracts, "terms"),
+        "knowledge or templates": (has_knowledge or data.templates, "second_tokens"),
+        "answer among data.tags": ("answer" in data.tags, "answer", "answer_start"),
+        "pos or entity among data.tags, or data.extract=entities": (is_tagged, "tagger"),
+    }
+    for need, (is_met, *keys) in needs.items():
+        yield from ((f"data.{key}", f"it needs {need}") for key in keys if not is_met)
 
 
 def _starting(prefixes: tuple[str, ...]) -> list[str]:
@@ -107,7 +130,7 @@ def _idle_in_search(config: schema.Decode) -> Iterator[tuple[str, str]]:
     if not config.drafted:
         yield "decode.drafter", "it needs decode.drafted, the number of words to guess"
     if config.search == "edit":
-        for key in ("decode.block_ngrams", "decode.replace_unknown"):
+        for key in ("decode.block_ngrams", "decode.replace_unknown", "decode.source_words"):
             yield key, "it needs a search from left to right"
 
 
@@ -118,13 +141,22 @@ def _idle_in_stage(stage: Stage) -> Iterator[tuple[str, str]]:
     if not isinstance(model.decoder, parts.Blocks):
         yield "model.tied", "only a Transformer's output layer can be its embeddings"
     if model.edits:
-        for key in ("loss.coverage", "model.reconstruction", "model.selective_read"):
+        for key in _LEFT_TO_RIGHT_KEYS:
             yield key, "it needs a decoder that writes from left to right"
     else:
         for key in ("train.updates", *(f"loss.{name}" for name in _ROLL_IN_KEYS)):
             yield key, "it needs model.decoder.kind=levenshtein"
     needs = {
         "model.copying=true": (model.copying, "loss.hide_rate", "model.copy_head"),
+        "a gate between copying and the vocabulary": (
+            *(model.copying and model.copy_head == "gate", "loss.supervised_switch"),
+        ),
+        "a vocabulary softmax": (not model.only_points, "loss.label_smoothing"),
+        "model.assistant=true": (model.assistant, "loss.distance", "loss.adversarial"),
+        "model.decoder.attention=modality": (
+            model.attention == "modality",
+            *("model.decoder.image_filter", "model.decoder.image_start"),
+        ),
         "model.reconstruction": (
             model.reconstruction,
             "loss.reconstruction",

@@ -7,7 +7,18 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from d2tjax.config.basics import Rate, Settings
 
 Cell = Literal["lstm", "gru"]
-Attention = Literal["bilinear", "additive", "dual", "word", "hybrid", "content", "coarse_to_fine"]
+Attention = Literal[
+    "bilinear",
+    "additive",
+    "dual",
+    "word",
+    "hybrid",
+    "content",
+    "coarse_to_fine",
+    "multi_source",
+    "modality",
+]
+CopyHead = Literal["gate", "only", "joint", "copynet", "added", "conditional"]
 
 
 class RecurrentEncoder(Settings):
@@ -40,6 +51,11 @@ class Convolution(Settings):
     size: PositiveInt = 128
 
 
+class GatedConvolution(Settings):
+    kind: Literal["glu"]
+    layers: PositiveInt = 4
+
+
 class RecurrentDecoder(Settings):
     kind: Cell
     layers: PositiveInt = 1
@@ -48,6 +64,9 @@ class RecurrentDecoder(Settings):
     attend_first: bool = False
     input_feeding: bool = True
     coverage: bool = False
+    weighted_read: bool = False
+    image_filter: Literal["none", "attention", "context"] = "context"
+    image_start: Literal["none", "scene", "patches"] = "patches"
 
 
 class Window(Settings):
@@ -58,7 +77,7 @@ class Window(Settings):
 
 
 class Classifier(Settings):
-    kind: Literal["facts", "relations"]
+    kind: Literal["facts", "relations", "relevance"]
     size: PositiveInt | None = None
     pooling: Literal["max", "last"] = "max"
     confidence: Rate = 0.0
@@ -111,7 +130,15 @@ class Levenshtein(Blocks):
         return self
 
 
-AnyEncoder = RecurrentEncoder | Transformer | TableTransformer | Records | Descriptors | Convolution
+AnyEncoder = (
+    RecurrentEncoder
+    | Transformer
+    | TableTransformer
+    | Records
+    | Descriptors
+    | Convolution
+    | GatedConvolution
+)
 AnyDecoder = RecurrentDecoder | Transformer | Levenshtein | Window | Classifier | Template
 
 
@@ -123,12 +150,13 @@ class Model(Settings):
     decoder: Annotated[AnyDecoder, Field(discriminator="kind")]
     tied: bool = True
     copying: bool = False
-    copy_head: Literal["gate", "joint", "added", "conditional"] = "gate"
+    copy_head: CopyHead = "gate"
     selective_read: bool = False
     table_features: bool = False
     field_size: PositiveInt = 50
     position_size: PositiveInt = 5
     reconstruction: PositiveInt | None = None
+    assistant: bool = False
     dropout: Rate = 0.1
 
     @property
@@ -165,11 +193,48 @@ class Model(Settings):
     def gates_fields(self) -> bool:
         return isinstance(self.encoder, RecurrentEncoder) and self.encoder.field_gate
 
+    @property
+    def has_own_pointer(self) -> bool:
+        """Whether it copies by other scores than those of its attention."""
+        return self.copying and self.copy_head not in ("gate", "only")
+
+    @property
+    def only_points(self) -> bool:
+        return self.copying and self.copy_head == "only"
+
+    @property
+    def weighs_its_read(self) -> bool:
+        return isinstance(self.decoder, RecurrentDecoder) and self.decoder.weighted_read
+
+    @property
+    def has_two_sources(self) -> bool:
+        return self.attention in ("multi_source", "modality")
+
+    @model_validator(mode="after")
+    def _parts_suit_each_other(self) -> Self:
+        if self.weighs_its_read and not (self.copying and self.copy_head == "copynet"):
+            raise ValueError(
+                "model.decoder.weighted_read needs model.copying=true and model.copy_head=copynet"
+            )
+        if self.has_two_sources and (self.has_own_pointer or self.gates_fields):
+            raise ValueError(
+                f"model.decoder.attention={self.attention} needs an encoder with no field gate, "
+                "and copies only with model.copy_head=gate or only"
+            )
+        if self.assistant and (self.attention not in ("bilinear", "additive") or self.gates_fields):
+            raise ValueError(
+                "model.assistant needs an encoder with no field gate, and a recurrent decoder "
+                "with bilinear or additive attention"
+            )
+        if self.assistant and self.only_points:
+            raise ValueError("model.assistant needs a vocabulary, unlike model.copy_head=only")
+        return self
+
     @model_validator(mode="after")
     def _copy_head_suits_decoder(self) -> Self:
-        has_gate = self.copy_head == "gate"
         if self.copying and (
-            (self.edits and not has_gate) or (self.decoder.kind == "window" and has_gate)
+            (self.edits and self.copy_head != "gate")
+            or (self.decoder.kind == "window" and not self.has_own_pointer)
         ):
             raise ValueError(
                 f"model.copy_head={self.copy_head} does not suit "

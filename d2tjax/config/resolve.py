@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from d2tjax.config import parts, schema
 from d2tjax.config.basics import Settings
-from d2tjax.config.schema import RERANKER, TEACHER, Config, Stage
+from d2tjax.config.schema import RANKER, RERANKER, TEACHER, Config, Stage
 from d2tjax.errors import D2TError, suggest
 
 Tree = dict[str, Any]
@@ -17,7 +17,8 @@ S = TypeVar("S", bound=Settings)
 
 STAGE_SECTIONS = ("model", "loss", "train", "decode")
 # `decode.*` is the generator's, and may change; a teacher's texts must not change with it.
-_NOT_SHARED = {TEACHER: ("decode",), RERANKER: ("decode", "model", "loss")}
+_HELPERS = (RERANKER, RANKER)
+_NOT_SHARED = {TEACHER: ("decode",), **dict.fromkeys(_HELPERS, ("decode", "model", "loss"))}
 
 
 def _keys_by_kind(slot: str) -> dict[str, set[str]]:
@@ -116,8 +117,8 @@ def component_of(config: Config, component: str) -> Config:
     data = config.data.model_copy(update={"draft": None, "required": None})
     update["decode"] = stage.decode.model_copy(update={"rerank": 0.0})
     update["data"] = config.data if stage.model.edits else data
-    checkers = {name: own for name, own in config.stages.items() if own.component == RERANKER}
-    stages_kept = checkers | {stage.name: schema.StageChanges()}
+    helpers = {name: own for name, own in config.stages.items() if own.component in _HELPERS}
+    stages_kept = helpers | {stage.name: schema.StageChanges()}
     return config.model_copy(update=update | {"stages": stages_kept})
 
 

@@ -25,6 +25,10 @@ TEACHER = "teacher"
 NO_TEACHER = "none"
 RERANKER = "reranker"
 """The component that reads facts back from the generator's candidates."""
+RANKER = "ranker"
+"""The component that picks one of the retrieved templates."""
+_CLASSIFIERS = {"facts": RERANKER, "relevance": RANKER}
+_EXTRACTORS = ("entities", "keywords")
 
 
 class Data(Settings):
@@ -36,10 +40,14 @@ class Data(Settings):
     id: str | None = None
     draft: str | None = None
     required: str | None = None
+    knowledge: str | None = None
+    answer: str | None = None
+    answer_start: str | None = None
+    image: str | None = None
     fields: Names = ()
     ignore: Names = ()
     delexicalise: Literal["auto"] | Names = "auto"
-    tokeniser: Literal["word", "space", "character", "subword", "auto"] = "word"
+    tokeniser: Literal["word", "space", "character", "chinese", "subword", "auto"] = "word"
     linearise: Literal["markers", "names", "values", "triples", "text"] = "markers"
     missing: Names = ("N/A",)
     encoding: str | None = None
@@ -53,6 +61,35 @@ class Data(Settings):
     min_field_count: PositiveInt = 1
     max_source_tokens: PositiveInt = 1024
     max_target_tokens: PositiveInt = 1024
+    cut_source: PositiveInt | None = None
+    cut_target: PositiveInt | None = None
+    tags: Names = ()
+    tagger: str | None = None
+    extract: Names = ()
+    lexicon: str | None = None
+    terms: PositiveInt = 6
+    templates: PositiveInt | None = None
+    second_tokens: PositiveInt = 32
+    vision: str = "microsoft/resnet-50"
+    image_size: Annotated[int, Field(ge=32, le=1024)] = 224
+
+    @model_validator(mode="after")
+    def _can_be_derived(self) -> Self:
+        if unknown := [name for name in self.extract if name not in _EXTRACTORS]:
+            raise ValueError(f"data.extract={unknown[0]}: choose from {', '.join(_EXTRACTORS)}")
+        if "entities" in self.extract and not self.tagger:
+            raise ValueError("data.extract=entities needs data.tagger")
+        if self.tags and (self.delexicalise or self.linearise == "triples"):
+            raise ValueError("data.tags needs the words of values; set data.delexicalise= too")
+        if self.answer_start and not self.answer:
+            raise ValueError("data.answer_start needs data.answer")
+        return self
+
+    @property
+    def tag_columns(self) -> tuple[str, ...]:
+        """Those of `tags` that nothing derives."""
+        derived = ("answer", "case", *(("pos", "entity") if self.tagger else ()))
+        return tuple(kind for kind in self.tags if kind not in derived)
 
     @property
     def unlimited(self) -> Self:
@@ -69,6 +106,12 @@ class Loss(Settings):
     records_mentioned: PositiveFloat = 8.5
     reconstruction: NonNegativeFloat = 1.0
     total_variation: NonNegativeFloat = 1.0
+    supervised_switch: bool = False
+    unlikelihood: NonNegativeFloat = 0.0
+    sequence_unlikelihood: NonNegativeFloat = 0.0
+    unwanted: Names = ()
+    distance: NonNegativeFloat = 0.3
+    adversarial: NonNegativeFloat = 0.3
     draft_rate: Chance = 0.6
     empty_rate: Chance = 0.3
     own_rate: Chance = 0.5
@@ -110,6 +153,7 @@ class Decode(Settings):
     min_length: NonNegativeInt = 1
     max_length: PositiveInt | None = None
     block_ngrams: PositiveInt | None = None
+    source_words: Literal["any", "once", "all"] = "any"
     allow_unknown: bool = False
     replace_unknown: bool = False
     rerank: NonNegativeFloat = 0.0
@@ -186,10 +230,13 @@ class Stage(Settings):
 
     @model_validator(mode="after")
     def _search_suits_decoder(self) -> Self:
-        if (self.model.decoder.kind == "facts") != (self.component == RERANKER):
-            raise ValueError(
-                f"model.decoder.kind=facts is for the component {RERANKER!r}, and only it"
-            )
+        for kind, component in _CLASSIFIERS.items():
+            if (self.model.decoder.kind == kind) != (self.component == component):
+                raise ValueError(
+                    f"model.decoder.kind={kind} is for the component {component!r}, and only it"
+                )
+        if self.decode.source_words == "all" and self.model.writes and not self.model.copying:
+            raise ValueError("decode.source_words=all needs model.copying=true")
         if self.decode.drafted and self.model.writes and self.model.decoder.kind != "transformer":
             raise ValueError("decode.drafted needs model.decoder.kind=transformer")
         if self.model.edits != (self.decode.search == "edit"):
@@ -221,12 +268,25 @@ class Config(Settings):
 
     @field_validator("stages")
     @classmethod
-    def _named_teacher_needs_no_stage(
+    def _without_needless_stages(
         cls, stages: dict[str, StageChanges], info: ValidationInfo
     ) -> dict[str, StageChanges]:
-        if info.data.get("teacher") is None:
-            return stages
-        return {name: stage for name, stage in stages.items() if stage.component != TEACHER}
+        """A named teacher is trained already, and a lone template needs no ranking."""
+        needless = {
+            TEACHER: info.data.get("teacher") is not None,
+            RANKER: (info.data.get("data", Data()).templates or 1) == 1,
+        }
+        return {name: stage for name, stage in stages.items() if not needless.get(stage.component)}
+
+    @model_validator(mode="after")
+    def _has_one_second_source(self) -> Self:
+        if self.data.templates and (self.model.has_two_sources or self.model.gates_fields):
+            raise ValueError(
+                "data.templates needs an encoder with no field gate, and attention over one source"
+            )
+        if self.model.pretrained and (self.data.templates or self.data.tags):
+            raise ValueError("a pretrained model has no place for data.templates or data.tags")
+        return self
 
     @model_validator(mode="after")
     def _has_a_generator(self) -> Self:

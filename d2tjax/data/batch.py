@@ -4,10 +4,11 @@ Axes, throughout the package: B rows, K hypotheses of a row, S source tokens, T 
 V vocabulary, X extended vocabulary, D model width, H heads.
 
 In the extended vocabulary, a word that the vocabulary lacks is V plus the position where it first
-stands in the row's source. Words that only a draft or a required phrase has follow the source's.
+stands in the row's source. Words that only a second text, a draft or a required phrase has follow
+the source's.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from jaxtyping import Float, Int
 
@@ -26,6 +27,16 @@ AnyArray: TypeAlias = Any
 """A NumPy array on the host, and a JAX array inside a compiled function."""
 
 
+SOURCE_COLUMNS = 6
+"""The parts of a `SourceBatch` that every source has."""
+
+
+class Image(NamedTuple):
+    patches: Float[AnyArray, "B L F"]
+    scene: Float[AnyArray, "B Q"]
+    """Features of the picture as a whole."""
+
+
 class SourceBatch(NamedTuple):
     ids: Int[AnyArray, "B S"]
     """In the extended vocabulary."""
@@ -36,6 +47,15 @@ class SourceBatch(NamedTuple):
     """The same from the end of the cell, or of the name."""
     rows: Int[AnyArray, "B S"]
     roles: Int[AnyArray, "B S"]
+    tags: Int[AnyArray, "B S kinds"] | None = None
+    second: Int[AnyArray, "B M"] | None = None
+    """The knowledge or the template, in the extended vocabulary."""
+    image: Image | None = None
+
+    @classmethod
+    def of_text(cls, ids: Int[AnyArray, "B S"]) -> Self:
+        """A text that stands in no table."""
+        return cls(ids, *[ids * 0] * (SOURCE_COLUMNS - 1))
 
 
 class Batch(NamedTuple):

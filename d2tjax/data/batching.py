@@ -10,15 +10,15 @@ import numpy as np
 from jaxtyping import Int
 
 from d2tjax.config.schema import Train
-from d2tjax.data.batch import END, PAD, Batch, SourceBatch
+from d2tjax.data.batch import END, PAD, SOURCE_COLUMNS, Batch, SourceBatch
 from d2tjax.data.features import Encoded
+from d2tjax.data.images import image_batch, shape_of
 from d2tjax.data.ragged import Ragged, RaggedWriter
 from d2tjax.errors import D2TError
 
 # A target token costs about twice a source token: it also pays for attention and the output layer.
 _TARGET_COST = 2
 _CANDIDATE_LENGTHS = 32
-_SOURCE_COLUMNS = len(SourceBatch._fields)
 
 
 class Shape(NamedTuple):
@@ -47,20 +47,32 @@ def round_up(number: int, multiple: int) -> int:
     return number + -number % multiple
 
 
-def _source_columns(example: Encoded) -> Int[np.ndarray, "S 6"]:
+def _source_columns(example: Encoded) -> Int[np.ndarray, "S columns"]:
     return np.concatenate([np.array(example.ids, np.int32)[:, None], example.layout], 1)
 
 
-def _to_source(padded: Int[np.ndarray, "B S 6"]) -> SourceBatch:
-    return SourceBatch(*np.ascontiguousarray(padded.transpose(2, 0, 1)))
+def _to_source(padded: Int[np.ndarray, "B S columns"]) -> SourceBatch:
+    columns, tags = np.split(padded, [SOURCE_COLUMNS], -1)
+    source = SourceBatch(*np.ascontiguousarray(columns.transpose(2, 0, 1)))
+    return source._replace(tags=np.ascontiguousarray(tags)) if tags.size else source
 
 
 def source_batch(examples: Sequence[Encoded], rows: int, width: int) -> SourceBatch:
     """The sources of `examples`, padded to `width` and followed by empty rows."""
-    padded = np.full((rows, width, _SOURCE_COLUMNS), PAD, np.int32)
+    first = examples[0]
+    padded = np.full((rows, width, 1 + first.layout.shape[1]), PAD, np.int32)
     for row, example in zip(padded, examples, strict=False):
         row[: len(example.ids)] = _source_columns(example)
-    return _to_source(padded)
+    source = _to_source(padded)
+    if first.second:
+        seconds = Ragged.of(example.second for example in examples)
+        source = source._replace(
+            second=seconds.pad(np.arange(len(examples)), rows, len(first.second))
+        )
+    if first.source.image:
+        paths = [example.source.image for example in examples]
+        source = source._replace(image=image_batch(paths, rows, shape_of(paths[0])))
+    return source
 
 
 def choose_buckets(
@@ -108,12 +120,15 @@ class Batches:
     ) -> None:
         """`share` is the part of each batch that this host builds, and the number of parts."""
         self._seed, self._share = seed, share
-        sources, targets, drafts = RaggedWriter(_SOURCE_COLUMNS), RaggedWriter(), RaggedWriter()
+        sources, targets, drafts, seconds = (RaggedWriter() for _ in range(4))
+        self._images: list[str] = []
         texts, sizes = [], []
         for group in [examples, *(pool.examples for pool in pools)]:
             sizes.append(0)
             for example in group:
                 sources.add(_source_columns(example))
+                seconds.add(example.second)
+                self._images += filter(None, [example.source.image])
                 drafts.add([*example.start, END] if example.source.draft else [])
                 for target in example.targets:
                     targets.add(target)
@@ -122,6 +137,8 @@ class Batches:
         if not texts:
             raise D2TError("a split has nothing to learn from or to validate on")
         self._sources, self._targets = sources.close(), targets.close()
+        self._seconds = seconds.close()
+        self._image_shape = shape_of(self._images[0]) if self._images else None
         self._source_of = np.repeat(np.arange(len(texts)), texts)
         self._drafts: Ragged | None = drafts.close()
         lengths = np.stack([self._sources.lengths[self._source_of], self._targets.lengths], axis=1)
@@ -178,8 +195,14 @@ class Batches:
         part, rows = self._share[0], shape.rows // self._share[1]
         pairs, shape = pairs[part * rows : (part + 1) * rows], shape._replace(rows=rows)
         chosen = self._source_of[pairs]
+        source = _to_source(self._sources.pad(chosen, rows, shape.source))
+        if width := self._seconds.lengths[0]:
+            source = source._replace(second=self._seconds.pad(chosen, rows, width))
+        if self._image_shape:
+            paths = [self._images[at] for at in chosen]
+            source = source._replace(image=image_batch(paths, rows, self._image_shape))
         return Batch(
-            _to_source(self._sources.pad(chosen, shape.rows, shape.source)),
+            source,
             self._targets.pad(pairs, shape.rows, shape.target),
             np.arange(part * rows, (part + 1) * rows, dtype=np.int32),
             self._drafts and self._drafts.pad(chosen, shape.rows, shape.target),

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import itertools
+import json
 import logging
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -14,8 +15,8 @@ import tensorflow_datasets as tfds
 from etils import epath
 from tensorflow_datasets.proto import tf_example_pb2
 
-from d2tjax.data.corpora import Corpus
-from d2tjax.data.example import Example, Record, Source, digest
+from d2tjax.data.corpus import Corpus
+from d2tjax.data.example import Example, Record, Source, Tag, digest
 from d2tjax.data.lazy import mapped
 from d2tjax.data.raw_files import RawFiles
 from d2tjax.messages import log
@@ -46,7 +47,7 @@ with tfds.core.registered.skip_registration():
         far longer over a sequence of texts.
         """
 
-        VERSION = tfds.core.Version("2.0.0")
+        VERSION = tfds.core.Version("2.1.0")
 
         def __init__(self, corpus: Corpus, raw: RawFiles, folder: str) -> None:
             self.name, self._corpus, self._raw = corpus.name, corpus, raw
@@ -58,6 +59,7 @@ with tfds.core.registered.skip_registration():
             text = tfds.features.Text
             features = {table: {part: text() for part in Record._fields} for table in _TABLES} | {
                 "id": text(),
+                "extras": text(doc="The tags, the knowledge and the image's path, in JSON."),
                 "references": tfds.features.Sequence(text()),
                 "rows": tfds.features.Tensor(shape=(None,), dtype=np.int64),
             }
@@ -85,7 +87,10 @@ def _to_features(example: Example) -> dict[str, Any]:
         parts = list(zip(*records, strict=True)) or [()] * len(Record._fields)
         return {name: "\t".join(part) for name, part in zip(Record._fields, parts, strict=True)}
 
-    return {table: columns(getattr(example.source, table)) for table in _TABLES} | {
+    source = example.source
+    extras = source.tags, source.knowledge, source.image
+    return {table: columns(getattr(source, table)) for table in _TABLES} | {
+        "extras": json.dumps(extras) if any(extras) else "",
         "id": example.id or "",
         "references": list(example.references),
         "rows": np.array(example.rows),
@@ -130,6 +135,10 @@ class PreparedCorpus:
 
             rows = tuple(features["rows"].int64_list.value)
             source = Source(table("records"), context=table("context"))
+            if extras := texts("extras")[0]:
+                tags, knowledge, image = json.loads(extras)
+                tags = tuple(itertools.starmap(Tag, tags))
+                source = source._replace(tags=tags, knowledge=tuple(knowledge), image=image)
             place = self._corpus.place(split, rows)
             return Example(source, tuple(texts("references")), texts("id")[0] or None, place, rows)
 

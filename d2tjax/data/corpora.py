@@ -1,50 +1,16 @@
 """The named corpora: their official files, and how each is read and scored."""
 
-import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 from etils import epath
 
 from d2tjax.config.schema import Data
+from d2tjax.data.corpus import Corpus, Layout
 from d2tjax.data.example import Example, group_by_input
 from d2tjax.data.files import read_file
 from d2tjax.data.layouts import box_scores, infoboxes, parallel, totto, triples
 from d2tjax.data.layouts.lines import objects_of
-
-Layout = dict[str, dict[str, str | None]]
-"""For each split, the names of its files, each with its SHA-256 where we know it.
-
-A name with `*` stands for several files, and its checksum for all their bytes in order.
-"""
-
-
-@dataclass(frozen=True)
-class Corpus:
-    name: str
-    description: str
-    address: str
-    """Where to get it. If every file has a checksum, its address is this and then its name."""
-    splits: Layout
-    read: Callable[[Sequence[epath.Path]], Iterable[Example]]
-    """A split's examples, from its files."""
-    convention: str
-    """How it is scored; see `metrics/conventions.py`."""
-    archive: tuple[str, str | None] | None = None
-    """The address and SHA-256 of a zip file whose one folder holds the files."""
-    other_layout: Layout = dataclasses.field(default_factory=dict)
-    """Taken first, where any of its files is there."""
-    sizes: tuple[int, ...] = ()
-    """The official number of examples in each split, where checksums cannot tell a part."""
-    is_tokenised: bool = False
-
-    def examples(self, split: str, paths: Sequence[epath.Path]) -> Iterator[Example]:
-        for number, example in enumerate(self.read(paths)):
-            rows = example.rows or (number,)
-            yield example._replace(place=self.place(split, rows), rows=rows)
-
-    def place(self, split: str, rows: Sequence[int]) -> str:
-        return f"{self.name} {split}, row {rows[0] + 1}"
+from d2tjax.data.text_corpora import TEXT_CORPORA
 
 
 def _read_table(paths: Sequence[epath.Path]) -> list[Example]:
@@ -238,5 +204,6 @@ CORPORA = {
     for corpus in (
         *(E2E, E2E_CLEANED, MULTI30K, TOTTO, WIKIBIO),
         *(WIKITABLETEXT, WEBNLG, DART, ROTOWIRE, SBNATION),
+        *TEXT_CORPORA,
     )
 }

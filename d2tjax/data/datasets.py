@@ -9,7 +9,7 @@ from d2tjax.config.resolve import Overrides, merge, parse_overrides, validate
 from d2tjax.config.schema import Data
 from d2tjax.data.corpora import CORPORA
 from d2tjax.data.example import Example, digest, group_by_input
-from d2tjax.data.files import check_names, examples_of, narrowed, read_file
+from d2tjax.data.files import ROLES, check_names, examples_of, narrowed, read_file
 from d2tjax.data.games import is_game
 from d2tjax.data.lazy import mapped
 from d2tjax.data.raw_files import RawFiles, find_raw_files
@@ -22,19 +22,9 @@ if TYPE_CHECKING:
 
 SPLITS = ("train", "valid", "test")
 UNLABELLED = "unlabelled"
-DATA_FILES = ("source", "valid", "test", UNLABELLED)
+DATA_FILES = ("source", "valid", "test", UNLABELLED, "lexicon")
 """The settings that can name a file."""
-_READING_KEYS = (
-    "target",
-    "id",
-    "draft",
-    "required",
-    "fields",
-    "ignore",
-    "valid",
-    "test",
-    "encoding",
-)
+_READING_KEYS = ("target", "id", *ROLES, "fields", "ignore", "valid", "test", "encoding")
 _TFDS = "tfds:"
 _ALIASES = {"dev": "valid", "validation": "valid"}
 # Without `data.valid`, one input in this many is held out, up to the limit.
@@ -81,8 +71,11 @@ class Dataset:
         self.corpus = CORPORA.get(self.source)
         if self.corpus and config.target != Data().target and not (config.valid or config.test):
             raise D2TError(f"data.target would have no effect: {self.source} is a corpus")
-        if self.corpus and (config.draft or config.required) and not (config.valid or config.test):
-            raise D2TError(f"{self.source} is a corpus, with no column of drafts or phrases")
+        has_columns = config.draft or config.required or config.knowledge or config.tag_columns
+        if self.corpus and has_columns and not (config.valid or config.test):
+            raise D2TError(
+                f"{self.source} is a corpus, with no column of drafts, phrases, knowledge or tags"
+            )
         self.is_file = self.corpus is None and not self.source.startswith(_TFDS)
         self._published: dict[str, Sequence[Example]] = {}
         self._splits: dict[str, Sequence[Example]] = {}
@@ -208,6 +201,9 @@ class Dataset:
                 f"{corpus.name} {name} holds {len(examples):,} examples, and the official split "
                 f"{official:,}; scores are not comparable"
             )
+        if examples and examples[0].source.image:
+            folder = str(self._raw.paths[name][0].parent)
+            examples = mapped(lambda example: example._replace(folder=folder), examples)
         if not (config.fields or config.ignore or config.id):
             return examples
         check_names(config, _fields(examples), self.source)

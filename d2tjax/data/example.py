@@ -37,6 +37,23 @@ def is_named(entity: str) -> bool:
     return entity[:1] not in ("", "#")
 
 
+ANSWER = "answer"
+
+
+class Tag(NamedTuple):
+    """A label on some characters of a value."""
+
+    kind: str
+    label: str
+    start: int
+    end: int
+    value: str
+
+    @property
+    def text(self) -> str:
+        return self.value[self.start : self.end]
+
+
 class Source(NamedTuple):
     """What a text is about, in named parts."""
 
@@ -49,13 +66,21 @@ class Source(NamedTuple):
     """Phrases that the text must hold."""
     context: tuple[Record, ...] = ()
     """Cells that a text may draw on, but need not state. Only scores read them."""
+    tags: tuple[Tag, ...] = ()
+    knowledge: tuple[str, ...] = ()
+    """Terms that a second pointer can copy."""
+    template: str = ""
+    """The text of a like training example."""
+    image: str = ""
+    """The path of a picture or of its features, as the data spells it."""
 
     @property
     def key(self) -> tuple[object, ...]:
         """Equal for equal inputs, whatever the order and the case of their fields."""
         records = sorted((each.field.casefold(), *each.short[1:]) for each in self.records)
         start = [(self.draft, self.required)] if self.draft or self.required else []
-        return (*records, *start, *(each.short for each in self.context))
+        extras = tuple(tag[:-1] for tag in self.tags), self.knowledge, self.image
+        return (*records, *start, *(r.short for r in self.context), *[extras] * any(extras))
 
     @property
     def cells(self) -> dict[str, str]:
@@ -71,6 +96,8 @@ class Example(NamedTuple):
     """Where it came from, for messages: `menu.csv, line 7`."""
     rows: tuple[int, ...] = ()
     """The rows of its file that have this input, counted from 0."""
+    folder: str = ""
+    """Where the path of its image starts."""
 
 
 def group_by_input(rows: Iterable[Example]) -> list[Example]:

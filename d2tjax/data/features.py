@@ -14,7 +14,7 @@ from jaxtyping import Bool
 
 from d2tjax.config.schema import Data, Decode
 from d2tjax.data import tokenisers
-from d2tjax.data.batch import END, UNKNOWN
+from d2tjax.data.batch import BEGIN, END, PAD, UNKNOWN
 from d2tjax.data.delexicalise import (
     delexicalise,
     is_placeholder,
@@ -22,11 +22,15 @@ from d2tjax.data.delexicalise import (
     relexicalise,
     with_values,
 )
-from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.example import ANSWER, Example, Record, Source
+from d2tjax.data.extras import NO_EXTRAS, Extras, as_tuples
 from d2tjax.data.findings import Inspector
-from d2tjax.data.linearise import Layout, Lineariser
+from d2tjax.data.images import shape_of
+from d2tjax.data.knowledge import Extractor, Knowledge
+from d2tjax.data.linearise import Layout, Lineariser, in_values
 from d2tjax.data.pieces import Pieces
 from d2tjax.data.starts import starting_canvas
+from d2tjax.data.tags import Labels, aligned
 from d2tjax.data.tokenisers import GLUE, OPEN, SPECIAL_TOKENS, Tokeniser
 from d2tjax.data.uses import WORDS, Use, Wording, words_of
 from d2tjax.errors import D2TError, listed
@@ -47,9 +51,10 @@ class Encoded(NamedTuple):
     source: Source
     place: str
     tokens: list[str]
-    """The source's, and then the words that only `start` has."""
+    """The source's, and then the words that only `second` or `start` has."""
     ids: list[int]
     layout: Layout
+    """With a further column for each kind of tag."""
     targets: list[list[int]]
     start: Sequence[int] = ()
     """The draft and the required phrases, from which editing starts."""
@@ -60,6 +65,8 @@ class Encoded(NamedTuple):
     """The ids that mean, in this row, characters which a pretrained vocabulary lacks."""
     guess: Sequence[int] = ()
     """Another model's text, as a draft to verify."""
+    second: Sequence[int] = ()
+    """The knowledge or the template, padded to the run's one length."""
 
 
 class Link(NamedTuple):
@@ -96,6 +103,8 @@ class Features:
     wording: Wording = Wording((), ())  # noqa: RUF009
     stand_ins: tuple[int, ...] = ()
     links: tuple[Link, ...] = ()
+    extras: Extras = NO_EXTRAS
+    knowledge: Knowledge | None = None
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -114,6 +123,9 @@ class Features:
             Link(place, predicate, tuple(phrase), share)
             for place, predicate, phrase, share in saved.get("links", ())
         )
+        values["extras"] = Extras.from_json(saved.get("extras", ()))
+        if saved.get("knowledge"):
+            values["knowledge"] = Knowledge(*as_tuples(saved["knowledge"]))
         return cls(**values)
 
     @property
@@ -133,6 +145,7 @@ class Features:
             return tokenisers.Subwords(base64.b64decode(self.subword_model))
         kinds: dict[str, type[Tokeniser]] = {
             "character": tokenisers.Characters,
+            "chinese": tokenisers.ChineseWords,
             "space": tokenisers.Spaces,
         }
         return kinds.get(self.tokeniser_kind, tokenisers.Words)()
@@ -140,7 +153,7 @@ class Features:
     @functools.cached_property
     def lineariser(self) -> Lineariser:
         numbers = {field: number for number, field in enumerate(self.fields)}
-        return Lineariser(self.linearise, self.tokeniser, numbers)
+        return Lineariser(self.linearise, self.tokeniser, numbers, self.extras.is_closed)
 
     @functools.cached_property
     def token_ids(self) -> dict[str, int]:
@@ -211,13 +224,17 @@ class Features:
         if marks := {extra[new] for new in extra if new[0] == OPEN and not is_placeholder(new)}:
             # As unknown words they could be copied into the text.
             ids = [UNKNOWN if word in marks else word for word in ids]
+        layout = self._with_tags(example, layout)
+        example, second = self._with_second(example)
         start, locks = starting_canvas(example.source, self.tokeniser)
         _check_length(example, "draft", len(start), "target", limits.max_target_tokens)
-        for word in start:
+        for word in (*second, *start):
             if word not in known and word not in extra:
                 extra[word] = size + len(tokens)
                 tokens.append(word)
         start_ids = [known.get(word) or extra[word] for word in start]
+        second_ids = [known.get(word) or extra[word] for word in second]
+        second_ids += [PAD] * (self.extras.second_tokens - len(second))
         targets = []
         for text in example.references:
             words = self.tokeniser.split(text)
@@ -232,9 +249,51 @@ class Features:
             targets,
             start_ids,
             locks,
-            (),
-            stand_ins,
+            stand_ins=stand_ins,
+            second=second_ids,
         )
+
+    @functools.cached_property
+    def _tag_labels(self) -> Labels:
+        return {own[0]: {label: at for at, label in enumerate(own)} for own in self.extras.tags}
+
+    def _with_tags(self, example: Example, layout: Layout) -> Layout:
+        if not (labels := self._tag_labels):
+            return layout
+        if ANSWER in labels and all(tag.kind != ANSWER for tag in example.source.tags):
+            raise D2TError(f"{example.place}: it has no answer; data.answer names the column")
+        tags = np.zeros((len(layout), len(labels)), np.int32)
+        tags[in_values(layout)] = aligned(example.source, self.tokeniser, labels)
+        return np.concatenate([layout, tags], 1)
+
+    @functools.cached_property
+    def _extractor(self) -> Extractor | None:
+        return self.knowledge and Extractor(self.knowledge)
+
+    def _with_second(self, example: Example) -> tuple[Example, list[str]]:
+        """`example` with just the knowledge and the image that are read, and its second text."""
+        source, extras = example.source, self.extras
+        if extras.image and (shape := shape_of(source.image, example.place)) != extras.image:
+            raise D2TError(f"{example.place}: its image has {shape}, and the run's {extras.image}")
+        terms, tokens = [], []
+        if extras.second == "template":
+            tokens = self.tokeniser.split(source.template)[: extras.second_tokens]
+        elif extras.second == "knowledge":
+            extracted = self._extractor(with_values(source)) if self._extractor else ()
+            for term in dict.fromkeys((*source.knowledge, *extracted)):
+                own = [SPECIAL_TOKENS[BEGIN]] * bool(tokens) + self.tokeniser.split(term)
+                if len(tokens) + len(own) <= extras.second_tokens:
+                    terms.append(term)
+                    tokens += own
+                elif term in source.knowledge:
+                    raise D2TError(
+                        f"{example.place}: its knowledge has more tokens than "
+                        f"data.second_tokens={extras.second_tokens}"
+                    )
+        if source.knowledge or source.image or terms:
+            image = source.image if extras.image else ""
+            example = example._replace(source=source._replace(knowledge=tuple(terms), image=image))
+        return example, tokens
 
     def _stand_ins_for(self, tokens: list[str]) -> dict[int, str]:
         known = self.token_ids
@@ -296,6 +355,22 @@ class Features:
         allowed = self._always_allowed.copy()
         allowed[list(itertools.chain(*self._bound_ids.values()))] = False
         return allowed
+
+    def source_words(self, row: Encoded) -> list[int]:
+        """Those of its values and its knowledge."""
+        knowledge = row.second if self.extras.second == "knowledge" else ()
+        return [*itertools.compress(row.ids, in_values(row.layout)), *filter(END.__lt__, knowledge)]
+
+    def spellings(self, phrases: Iterable[str]) -> tuple[tuple[int, ...], ...]:
+        """Those in the vocabulary, as given and as they would open a sentence."""
+        found: dict[tuple[int, ...], None] = {}
+        for phrase in phrases:
+            forms = map(self.tokeniser.split, (phrase, phrase[:1].upper() + phrase[1:]))
+            ids = (tuple(self.token_ids.get(token, UNKNOWN) for token in form) for form in forms)
+            found |= (known := {own: None for own in ids if UNKNOWN not in own})
+            if not known:
+                log.warning(f"{phrase!r} is not in the vocabulary, so only copying can say it")
+        return tuple(found)
 
     def quoted(self, row: Encoded) -> list[Record]:
         """The cells that its text must state word for word."""

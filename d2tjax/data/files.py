@@ -6,17 +6,20 @@ from typing import Any
 
 from d2tjax.config.schema import Data
 from d2tjax.data.cells import Path, cell_text, is_nested, nested_records, references
-from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.example import Example, Record, Source, Tag
 from d2tjax.data.layouts import box_scores, totto
 from d2tjax.data.layouts.acts import parse_mr
 from d2tjax.data.sources import file_rows, python_rows
 from d2tjax.data.tables import Row
+from d2tjax.data.tags import answer_tag, column_tags, earlier_occurrences
 from d2tjax.errors import D2TError, suggest
-from d2tjax.storage import PathLike, describe
+from d2tjax.storage import PathLike, describe, locate
 
 # The E2E challenge's layout: a whole record in the column `mr`, its text in `ref`.
 _MR, _REF = "mr", "ref"
 _MR_BOOKKEEPING = ("fixed", "orig_mr")
+ROLES = ("draft", "required", "knowledge", "answer", "answer_start", "image")
+"""The settings that name a column for a part of the source."""
 _LAYOUTS = ((totto.COLUMNS, totto.example), (box_scores.COLUMNS, box_scores.example))
 
 
@@ -67,6 +70,9 @@ def examples_of(
             f"{', '.join(reader.names.values())}. Name the right one with data.target=COLUMN"
         )
     examples = [reader.example(row, number, targets) for number, row in enumerate(rows)]
+    if config.image:
+        folder = str(locate(name).parent)
+        examples = [example._replace(folder=folder) for example in examples]
     if check:
         check_names(config, reader.names.values(), name)
     elif rows and needed:
@@ -87,7 +93,8 @@ def read_mappings(
 
 def _roles(config: Data) -> dict[str, str]:
     """The columns that are named for something other than the record or the text."""
-    named = {"id": config.id, "draft": config.draft, "required": config.required}
+    named = {key: getattr(config, key) for key in ("id", *ROLES)}
+    named |= {f"tags={column}": column for column in config.tag_columns}
     return {key: column for key, column in named.items() if column}
 
 
@@ -141,20 +148,37 @@ class _Reader:
                 and config.target == Data.model_fields["target"].default
             ):
                 self.target = _REF
-        self._id, self._draft, self._required = config.id, config.draft, config.required
+        self._config = config
         self._is_input = functools.cache(functools.partial(is_input, config=config))
 
     def example(self, row: Row, number: int, targets: bool) -> Example:
         cells = self._cells(row)
         records = tuple(record for record in self._records(cells, row.place) if record.value)
         texts = references(cells.get(self.target), self.target, row.place) if targets else ()
-        label = self._id and cell_text(cells.get(self._id.casefold()), self._id, row.place)
-        draft = self._draft and cell_text(cells.get(self._draft.casefold()), self._draft, row.place)
-        required: tuple[str, ...] = ()
-        if self._required:
-            required = _phrases(cells.get(self._required.casefold()), self._required, row.place)
-        source = Source(records, draft=draft or "", required=required)
-        return Example(source, texts, label or None, row.place, (number,))
+        config, place = self._config, row.place
+
+        def text(column: str | None) -> str:
+            return cell_text(cells.get(column.casefold()), column, place) if column else ""
+
+        def phrases(column: str | None) -> tuple[str, ...]:
+            return _phrases(cells.get(column.casefold()), column, place) if column else ()
+
+        tags: list[Tag] = []
+        if answer := text(config.answer):
+            start = text(config.answer_start)
+            earlier = earlier_occurrences(cells.values(), answer, start, place) if start else None
+            tags.append(answer_tag(records, answer, place, earlier))
+        for kind in config.tag_columns:
+            tags += column_tags(records, kind, cells.get(kind.casefold()), place)
+        source = Source(
+            records,
+            draft=text(config.draft),
+            required=phrases(config.required),
+            tags=tuple(tags),
+            knowledge=phrases(config.knowledge),
+            image=text(config.image),
+        )
+        return Example(source, texts, text(config.id) or None, place, (number,))
 
     def _cells(self, row: Row) -> dict[str, Any]:
         cells = {self._columns[column].casefold(): value for column, value in row.cells.items()}

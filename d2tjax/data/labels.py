@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from d2tjax.data.batch import END, FIRST_LABEL, SourceBatch
+from d2tjax.data.batch import END, FIRST_LABEL, SOURCE_COLUMNS
 from d2tjax.data.example import Example, Source
 from d2tjax.data.features import Encoded, Features
 from d2tjax.errors import D2TError
@@ -20,7 +20,7 @@ def labelled_text(
     ids: Sequence[int], labels: Iterable[int] = (), roles: Mapping[int, int] | None = None
 ) -> Encoded:
     """The text is the source, and its labels are the target. `roles` marks some positions."""
-    layout = np.zeros((len(ids) + 1, len(SourceBatch._fields) - 1), np.int32)
+    layout = np.zeros((len(ids) + 1, SOURCE_COLUMNS - 1), np.int32)
     for position, role in (roles or {}).items():
         layout[position, -1] = role
     target = [FIRST_LABEL + label for label in labels] + [END]

@@ -6,21 +6,26 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from d2tjax.config.schema import Data
+from d2tjax.config.resolve import stages_of
+from d2tjax.config.schema import Config, Data
 from d2tjax.data import tokenisers
 from d2tjax.data.corpora import CORPORA
 from d2tjax.data.delexicalise import name_like_fields
 from d2tjax.data.example import Example
+from d2tjax.data.extras import Extras
 from d2tjax.data.features import PRETRAINED, Features
+from d2tjax.data.images import shape_of
+from d2tjax.data.knowledge import learn_knowledge
 from d2tjax.data.lazy import Lazy, spread
 from d2tjax.data.linearise import marker
 from d2tjax.data.pieces import choose_stand_ins
 from d2tjax.data.starts import starting_canvas
+from d2tjax.data.tags import spellings
 from d2tjax.data.tokenisers import OPEN
 from d2tjax.data.uses import learn_uses, learn_wording
 from d2tjax.errors import D2TError, suggest
 
-_SUBWORD_EXAMPLES, _EXAMPLES_INSPECTED = 100_000, 20_000
+_SUBWORD_EXAMPLES, _EXAMPLES_INSPECTED, _TEXTS_TASTED = 100_000, 20_000, 200
 
 
 def learn_features(
@@ -29,10 +34,7 @@ def learn_features(
     """With a `base`, its fields and tokens keep their ids and new ones follow them."""
     kind: str = config.tokeniser
     if kind == "auto":
-        corpus = CORPORA.get(config.source or "")
-        kind = (
-            base.tokeniser_kind if base else "space" if corpus and corpus.is_tokenised else "word"
-        )
+        kind = base.tokeniser_kind if base else _usual_tokeniser(examples, config)
     if base and (base.tokeniser_kind, base.linearise) != (kind, config.linearise):
         raise D2TError(
             f"init needs data.tokeniser={base.tokeniser_kind} and "
@@ -51,12 +53,12 @@ def learn_features(
     names = config.delexicalise
     if names == "auto":
         names = (*base.delexicalised, *name_like_fields(plain, features.inspector.is_reworded))
-    spellings = {field.casefold(): field for field in features.fields}
+    spelt = {field.casefold(): field for field in features.fields}
     for name in names:
-        if name.casefold() not in spellings:
+        if name.casefold() not in spelt:
             hint = suggest(name, features.fields)
             raise D2TError(f"data.delexicalise: the data has no field {name!r}; {hint}")
-    chosen = tuple(dict.fromkeys(spellings[name.casefold()] for name in names))
+    chosen = tuple(dict.fromkeys(spelt[name.casefold()] for name in names))
     if config.delexicalise != "auto":
         uses = tuple(use._replace(reworded=()) if use.field in chosen else use for use in uses)
     features = replace(features, delexicalised=chosen, uses=uses)
@@ -69,16 +71,42 @@ def learn_features(
     return _with_vocabulary(features, examples, config)
 
 
+def _usual_tokeniser(examples: Sequence[Example], config: Data) -> str:
+    if (corpus := CORPORA.get(config.source or "")) and corpus.is_tokenised:
+        return "space"
+    texts = (text for each in spread(examples, _TEXTS_TASTED) for text in each.references)
+    return "character" if tokenisers.is_mostly_unspaced(texts) else "word"
+
+
+def with_extras(features: Features, examples: Sequence[Example], config: Config) -> Features:
+    """What its models read besides the records. Labels that `features` has keep their numbers."""
+    data, models = config.data, [stage.model for stage in stages_of(config)]
+    labels = {own[0]: dict.fromkeys(own) for own in features.extras.tags}
+    labels = {kind: labels.get(kind, {kind: None}) for kind in data.tags}
+    for tag in (tag for each in examples for tag in each.source.tags) if labels else ():
+        labels.get(tag.kind, {}).update(dict.fromkeys(spellings(tag)))
+    extras = Extras(any(model.only_points for model in models), tuple(map(tuple, labels.values())))
+    attentions, knowledge = {model.attention for model in models}, None
+    if data.templates:
+        extras = extras._replace(second="template", second_tokens=data.second_tokens)
+    elif "multi_source" in attentions:
+        extras = extras._replace(second="knowledge", second_tokens=data.second_tokens)
+        knowledge = learn_knowledge(examples, data) if data.extract or data.lexicon else None
+    if "modality" in attentions:
+        extras = extras._replace(image=shape_of(examples[0].source.image, examples[0].place))
+    return replace(features, extras=extras, knowledge=knowledge)
+
+
 def _with_fields(base: Features, examples: Sequence[Example], config: Data) -> Features:
     """In order of first appearance, but the rare ones last."""
     counts: Counter[str] = Counter()
     for example in examples:
         counts.update(dict.fromkeys(record.field for record in example.source.records).keys())
-    spellings = {field.casefold(): field for field in base.fields}
+    spelt = {field.casefold(): field for field in base.fields}
     uses: Counter[str] = Counter()
     for field, count in counts.items():
-        uses[spellings.setdefault(field.casefold(), field)] += count
-    new = list(spellings.values())[len(base.fields) :]
+        uses[spelt.setdefault(field.casefold(), field)] += count
+    new = list(spelt.values())[len(base.fields) :]
     least = min(config.min_field_count, max(uses.values(), default=0))
     common = [*base.fields, *(field for field in new if uses[field] >= least)]
     rare = [field for field in new if uses[field] < least]

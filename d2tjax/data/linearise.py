@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from d2tjax.data.batch import END, GROUP, MAX_POSITION, NAME, VALUE
 from d2tjax.data.cells import TRIPLE
@@ -15,7 +15,7 @@ from d2tjax.data.tokenisers import OPEN, SPECIAL_TOKENS, Tokeniser, symbol
 Layout = Int[np.ndarray, "S 5"]
 """For each token, the columns of `SourceBatch` that follow its id."""
 
-_ROW = 3
+_POSITION, _ROW = 1, 3
 _USUAL_ACT = "inform"
 
 
@@ -27,10 +27,17 @@ def _group_marker(group: str) -> str:
     return symbol(f"group {group}")
 
 
+def in_values(layout: Layout) -> Bool[np.ndarray, " S"]:
+    return layout[:, _POSITION] > 0
+
+
 class Lineariser:
-    def __init__(self, style: str, tokeniser: Tokeniser, fields: Mapping[str, int]) -> None:
+    def __init__(
+        self, style: str, tokeniser: Tokeniser, fields: Mapping[str, int], is_closed: bool = False
+    ) -> None:
         """`style` is `data.linearise`, and `fields` has the number of each."""
         self._style, self._tokeniser, self._fields = style, tokeniser, fields
+        self._is_closed = is_closed or style == "text"
         self._has_only_triples = fields.keys() == set(TRIPLE)
         # Most columns repeat a few values.
         self._cell = functools.lru_cache(maxsize=1 << 12)(self._make_cell)
@@ -51,7 +58,7 @@ class Lineariser:
                 own, place = self._cell(field, value, group, f" {value} " in name)
                 tokens += own
                 places.append(place)
-        if self._style == "text":
+        if self._is_closed:
             tokens.append(SPECIAL_TOKENS[END])
             places.append(self._place(0, 1, 0, VALUE))
         layout = np.frombuffer(bytearray().join(places), np.int32).reshape(len(tokens), -1)

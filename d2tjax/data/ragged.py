@@ -15,16 +15,19 @@ _MOST_BYTES_HELD = 64 << 20
 
 
 class RaggedWriter:
-    """Each item of a sequence is a number, or has the `shape`."""
+    """The items of all sequences are numbers, or arrays of one shape."""
 
-    def __init__(self, *shape: int) -> None:
-        self._shape, self._lengths = shape, array.array("q")
+    def __init__(self) -> None:
+        self._shape: tuple[int, ...] = ()
+        self._lengths = array.array("q")
         self._held = bytearray()
         self._file: IO[bytes] | None = None
 
     def add(self, sequence: Any) -> None:
         self._lengths.append(len(sequence))
-        self._held += np.asarray(sequence, np.int32).tobytes()
+        values = np.asarray(sequence, np.int32)
+        self._shape = values.shape[1:]
+        self._held += values.tobytes()
         if len(self._held) > _MOST_BYTES_HELD:
             self._spill()
 
@@ -50,8 +53,8 @@ class Ragged:
         self._starts = np.cumsum(lengths) - lengths
 
     @staticmethod
-    def of(sequences: Iterable[Any], *shape: int) -> "Ragged":
-        writer = RaggedWriter(*shape)
+    def of(sequences: Iterable[Any]) -> "Ragged":
+        writer = RaggedWriter()
         for sequence in sequences:
             writer.add(sequence)
         return writer.close()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from etils import epath
 
-from d2tjax.data.corpora import Corpus, Layout
+from d2tjax.data.corpus import Corpus, Layout
 from d2tjax.errors import D2TError
 from d2tjax.messages import log
 from d2tjax.storage import cache_folder, locate, write_whole

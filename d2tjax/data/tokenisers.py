@@ -25,7 +25,8 @@ _WORD = rf"{SYMBOL}|{LETTER}+(?:(?<=\d)[.,:]\d{LETTER}*)*"
 _PIECES = regex.compile(rf"({_WORD})|({UNSPACED})|(.)", regex.V1 | regex.DOTALL)
 _CHUNKS = regex.compile(rf"\n|(?<={UNSPACED}) (?={UNSPACED})|(?:{SYMBOL}|[^ \n])+")
 _CHARACTERS = regex.compile(f"{SYMBOL}|.", regex.DOTALL)
-_HAS_UNSPACED = regex.compile(UNSPACED).search
+_AROUND_SYMBOLS = regex.compile(f"({SYMBOL})")
+has_unspaced = regex.compile(UNSPACED).search
 _is_unspaced = functools.lru_cache(maxsize=1 << 16)(regex.compile(UNSPACED).fullmatch)
 
 
@@ -45,6 +46,11 @@ def tidy(text: str) -> str:
     return "\n".join(" ".join(line.split()) for line in lines)
 
 
+def is_mostly_unspaced(texts: Iterable[str]) -> bool:
+    text = "".join(texts)
+    return 2 * len(regex.findall(UNSPACED, text)) > len(text)
+
+
 class Tokeniser(Protocol):
     def split(self, text: str) -> list[str]: ...
 
@@ -57,6 +63,16 @@ class Characters:
 
     def join(self, tokens: Sequence[str]) -> str:
         return tidy("".join(tokens))
+
+
+class ChineseWords(Characters):
+    """Jieba's words. A space is a token, so none can stray between them."""
+
+    def split(self, text: str) -> list[str]:
+        import rjieba
+
+        parts = enumerate(_AROUND_SYMBOLS.split(tidy(text)))
+        return [word for at, part in parts for word in ([part] if at % 2 else rjieba.cut(part))]
 
 
 class Words:
@@ -108,7 +124,7 @@ class Spaces(Words):
 
     def _split_chunk(self, chunk: str) -> list[str]:
         is_plain = OPEN not in chunk and chunk not in (" ", "\n")
-        return [chunk] if is_plain and not _HAS_UNSPACED(chunk) else super()._split_chunk(chunk)
+        return [chunk] if is_plain and not has_unspaced(chunk) else super()._split_chunk(chunk)
 
 
 class Subwords(Words):

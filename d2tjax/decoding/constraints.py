@@ -1,14 +1,19 @@
 """The words that a hypothesis may not say next. Every search applies these."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from d2tjax.data.batch import END, UNKNOWN
+from d2tjax.data.batch import END, PAD, UNKNOWN
 from d2tjax.decoding.phrases import steer
 from d2tjax.decoding.progress import Progress
 from d2tjax.decoding.settings import Knobs, Plan, Rows
 from d2tjax.seams import IMPOSSIBLE, Memory
+
+# Of a word that must be said, however sure the model is of another.
+_LEAST_LOG_PROB = -50.0
 
 
 def constrain(
@@ -35,9 +40,24 @@ def constrain(
 
     if plan.block_ngrams is not None:
         log_probs = jax.vmap(jax.vmap(block, (0, 0, None)))(log_probs, now.tokens, now.position)
+    if rows.stock is not None:
+        ration = functools.partial(_ration, plan.says_all)
+        log_probs = jax.vmap(jax.vmap(ration, (0, 0, None)))(log_probs, now.tokens, rows.stock)
     if rows.phrases is not None:
         log_probs = steer(log_probs, now, rows.phrases, plan.max_length)
     return log_probs
+
+
+def _ration(
+    says_all: bool, row: Float[Array, " X"], tokens: Int[Array, " T"], stock: Int[Array, " N"]
+) -> Float[Array, " X"]:
+    given, said = ((stock[:, None] == words).sum(-1) for words in (stock, tokens))
+    is_left = (said < given) & (stock != PAD)
+    if not says_all:
+        return row.at[jnp.where(is_left, PAD, stock)].set(IMPOSSIBLE)
+    left = jnp.where(is_left, jnp.maximum(row[stock], _LEAST_LOG_PROB), IMPOSSIBLE)
+    ending = jnp.where(is_left.any(), IMPOSSIBLE, jnp.maximum(row[END], _LEAST_LOG_PROB))
+    return jnp.full_like(row, IMPOSSIBLE).at[stock].max(left).at[END].set(ending)
 
 
 def replace_unknown(

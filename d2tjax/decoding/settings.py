@@ -25,6 +25,8 @@ class Plan(NamedTuple):
     """The most rows that a device searches at a time; the others wait for a place."""
     drafted: int = 0
     """The guessed words that each pass checks for a row."""
+    says_all: bool = False
+    """Whether a text must use up its row's `stock`."""
 
     @classmethod
     def of(cls, config: Decode, max_length: int) -> Self:
@@ -32,7 +34,8 @@ class Plan(NamedTuple):
         hypotheses, results = (config.beam_size, config.n_best) if is_beam else (1, 1)
         results = hypotheses if config.rerank else results
         limits = max_length, config.block_ngrams, config.replace_unknown
-        return cls(config.search == "sample", hypotheses, results, *limits)
+        says_all = config.source_words == "all"
+        return cls(config.search == "sample", hypotheses, results, *limits, says_all=says_all)
 
 
 class Knobs(NamedTuple):
@@ -71,6 +74,8 @@ class Rows(NamedTuple):
     phrases: Int[AnyArray, "B R L"] | None = None
     """Those that a text must have."""
     hints: Hints | None = None
+    stock: Int[AnyArray, "B N"] | None = None
+    """Words that a text may say only as often as they stand here."""
 
 
 class Hypotheses(NamedTuple):

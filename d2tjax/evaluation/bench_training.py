@@ -9,7 +9,7 @@ from d2tjax.config.resolve import merge, stages_of, validate
 from d2tjax.config.schema import GENERATOR, Stage
 from d2tjax.data.datasets import Dataset
 from d2tjax.evaluation import stopwatch
-from d2tjax.runtime.curriculum import Curriculum
+from d2tjax.runtime.curriculum import Curriculum, training_splits
 from d2tjax.runtime.network_run import NetworkRun
 from d2tjax.runtime.step import Update, first_state, training_step
 from d2tjax.runtime.training import batches_of, objective_of
@@ -24,11 +24,12 @@ def time_training(run: NetworkRun, batch_size: object, seconds: float) -> dict[s
         changes = {"train.batch_size": batch_size, "train.batch_tokens": None}
         stage = validate(Stage, merge(stage.model_dump(), changes))
     train = stage.train
-    lessons = Curriculum(Dataset(config.data), run.features, config).lessons(stage, None)
+    splits = training_splits(Dataset(config.data), run.derive)
+    lessons = Curriculum(splits, run.features, config).lessons(stage, None)
     batches = batches_of(lessons, train, config.seed, devices)
     objective = objective_of(run.model, stage, run.features, devices)
     update = Update.of(objective, train, batches.steps_per_epoch, batches.tokens_per_step)
-    state = first_state(update, jax.device_get(run.params), config.seed)
+    state = first_state(update, run.stage_folder.read_weights(for_training=True), config.seed)
     state = devices.place(state, train.sharding == "sharded")
     program = training_step(update, devices, train, state)
 

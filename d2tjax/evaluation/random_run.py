@@ -9,11 +9,13 @@ from d2tjax.config.resolve import component_of
 from d2tjax.config.schema import GENERATOR, Config
 from d2tjax.data.datasets import SPLITS, Dataset
 from d2tjax.data.example import fingerprint
-from d2tjax.data.learning import learn_features
+from d2tjax.data.learning import learn_features, with_extras
+from d2tjax.data.retrieval import Retriever
 from d2tjax.errors import D2TError
 from d2tjax.models.build import build_model
 from d2tjax.runtime import process
-from d2tjax.runtime.default import with_architecture
+from d2tjax.runtime.default import with_architecture, with_usual_cuts
+from d2tjax.runtime.deriving import deriver
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.warm_start import first_features, fresh_params
 
@@ -25,7 +27,8 @@ def write_random_run(
     if not recipes.load(recipe, changes).model.writes:
         raise D2TError(f"{recipe} has no network that writes text")
     forced = {"decode.min_length": length, "decode.max_length": length}
-    config = component_of(with_architecture(recipe, {**changes, **forced}), GENERATOR)
+    changes = with_usual_cuts(recipe, {**changes, **forced})
+    config = component_of(with_architecture(recipe, changes), GENERATOR)
     stages = {name: own for name, own in config.stages.items() if own.component == GENERATOR}
     decode = config.decode.model_copy(update={"check": False})
     write_untrained_run(config.model_copy(update={"stages": stages, "decode": decode}), folder)
@@ -35,11 +38,16 @@ def write_untrained_run(config: Config, folder: RunFolder) -> None:
     """The vocabulary is filled up to the recipe's size: the output layer is much of the cost."""
     process.configure()
     dataset = Dataset(config.data, prepare=False)
-    features = learn_features(dataset.require("train"), config.data, first_features(config))
+    train = deriver(config)(dataset.require("train"))
+    features = with_extras(
+        learn_features(train, config.data, first_features(config)), train, config
+    )
     spare = (f"word{number}" for number in range(len(features.tokens), config.data.vocabulary_size))
     features = dataclasses.replace(features, tokens=(*features.tokens, *spare))
     folder.write_manifest(config, {split: fingerprint(dataset.split(split)) for split in SPLITS})
     folder.write_features(features)
+    if config.data.templates:
+        folder.write_templates(Retriever.of(train))
     *_, stage = map(folder.stage, config.stages)
     stage.write_weights(fresh_params(build_model(config.model, features), features, config.seed))
     stage.write_result({"steps": 0})

@@ -27,6 +27,14 @@ class Query(NamedTuple):
     """The previous step's attention, for a kind that `remembers`."""
 
 
+class Attended(NamedTuple):
+    weights: Float[Array, "B K S"]
+    """They sum to one within each source."""
+    context: Float[Array, "B K D"]
+    pointer: Float[Array, "B K S"] | None = None
+    """Where to copy from, if not by the weights."""
+
+
 class Attention(nn.Module):
     """The softmax of `scores`, plus a learned multiple of the coverage."""
 
@@ -61,6 +69,11 @@ class Attention(nn.Module):
         if query.coverage is not None:
             scores += self.coverage_weight * query.coverage
         return masked_softmax(scores, memory.mask[:, None])
+
+    def attend(self, multiply: Multiply, memory: Memory, query: Query) -> Attended:
+        """The operand `values` is the decoder's."""
+        weights = self(multiply, memory, query)
+        return Attended(weights, multiply("values", weights))
 
 
 class BilinearAttention(Attention):

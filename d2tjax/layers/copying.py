@@ -53,15 +53,16 @@ class Pointer(nn.Module):
         self.switch = Linear(1)
 
     def keys(self, states: Float[Array, "B S D"]) -> Float[Array, "B S size"]:
-        return jnp.tanh(self.key(states)) if self.kind == "added" else self.key(states)
+        return jnp.tanh(self.key(states)) if self.kind in ("added", "copynet") else self.key(states)
 
     def __call__(
         self, memory: Memory, hidden: Float[Array, "B N size"], logits: Float[Array, "B N V"]
     ) -> Prediction:
         keys, ids, mask = memory.copy_keys, memory.copy_ids, memory.mask
         assert keys is not None
-        if self.kind == "added":
-            return added_copy(logits, product(hidden, keys, True), ids, mask)
+        if self.kind in ("added", "copynet"):
+            join = added_copy if self.kind == "added" else joint_copy
+            return join(logits, product(hidden, keys, True), ids, mask)
         scores = product(jnp.tanh(self.query(hidden)), keys, True)
         if self.kind == "joint":
             return joint_copy(logits, scores, ids, mask)
@@ -70,8 +71,19 @@ class Pointer(nn.Module):
         return Prediction(logits, masked_softmax(scores, mask[:, None]), switch, ids)
 
 
+def places_of(memory: Memory, tokens: Int[Array, "B N"]) -> Bool[Array, "B N S"]:
+    return (tokens[..., None] == memory.copy_ids[:, None]) & memory.mask[:, None]
+
+
+def read_weights(
+    scores: Float[Array, "B N S"], places: Bool[Array, "B N S"]
+) -> Float[Array, "B N S"]:
+    """The share of each of a word's places in its copy score (Gu et al. 2016); 0 if it has none."""
+    return masked_softmax(scores, places) * places
+
+
 def selective_read(memory: Memory, tokens: Int[Array, "B N"]) -> Float[Array, "B N E"]:
     """The mean echo of the places where the source has each token. It tells unknown words apart."""
-    same = (tokens[..., None] == memory.copy_ids[:, None]) & memory.mask[:, None]
+    same = places_of(memory, tokens)
     assert memory.echoes is not None
     return product(same / jnp.maximum(same.sum(-1, keepdims=True), 1), memory.echoes)

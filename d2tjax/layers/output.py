@@ -3,7 +3,7 @@
 N is the target positions in training and the hypotheses in a search.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from d2tjax.top_k import argmax
 
 # The least probability whose logarithm is taken, so that losses and gradients stay finite.
 _FLOOR = 1e-25
+_CERTAIN = 1e4
 
 
 class Prediction(NamedTuple):
@@ -23,6 +24,28 @@ class Prediction(NamedTuple):
     copy_logit: Float[Array, "B N"] | None
     """Of the chance of copying; None for a model that does not copy."""
     copy_ids: Int[Array, "B S"]
+
+    @classmethod
+    def pointing(
+        cls, pointer: Float[Array, "B N S"], ids: Int[Array, "B S"], vocabulary: int
+    ) -> Self:
+        """With no softmax: its gate is shut, and its logits are one row for all."""
+        return cls(
+            jnp.zeros((1, 1, vocabulary)), pointer, jnp.full(pointer.shape[:2], _CERTAIN), ids
+        )
+
+    def probs_of(self, words: Int[Array, "B C"]) -> Float[Array, "B N C"]:
+        """Of some words of each row, at every position."""
+        rows, size = len(words), self.logits.shape[-1]
+        logits = jnp.broadcast_to(self.logits, (rows, *self.logits.shape[1:]))
+        chosen = jax.vmap(lambda row, own: row.take(own, -1, mode="clip"))(logits, words)
+        generated = jnp.exp(chosen - jax.nn.logsumexp(self.logits, -1, keepdims=True))
+        generated *= (words < size)[:, None]
+        if self.copy_logit is None:
+            return generated
+        copied = self.pointer @ (self.copy_ids[..., None] == words[:, None]).astype(jnp.float32)
+        gate = self.copy_logit[..., None]
+        return generated * jax.nn.sigmoid(-gate) + copied * jax.nn.sigmoid(gate)
 
     def log_probs(self) -> Float[Array, "B N X"]:
         """Of every word. With copying, the vocabulary is extended by the source's positions."""

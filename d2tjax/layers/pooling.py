@@ -19,6 +19,13 @@ def masked_max(x: Float[Array, "B N D"], mask: Bool[Array, "B N"]) -> Float[Arra
     return jnp.where(mask.any(1, keepdims=True), highest, 0)
 
 
+def windows(
+    x: Float[Array, "B N D"], mask: Bool[Array, "B N"], width: int
+) -> Float[Array, "B N width*D"]:
+    padded = jnp.pad(x * mask[..., None], ((0, 0), ((width - 1) // 2, width // 2), (0, 0)))
+    return jnp.concatenate([padded[:, at : at + x.shape[1]] for at in range(width)], -1)
+
+
 class Convolutions(nn.Module):
     """`filters` of each width, centred on each position, and a ReLU."""
 
@@ -27,12 +34,5 @@ class Convolutions(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "B N D"], mask: Bool[Array, "B N"]) -> Float[Array, "B N F"]:
-        length, reach = x.shape[1], max(self.widths) // 2
-        padded = jnp.pad(x * mask[..., None], ((0, 0), (reach, reach), (0, 0)))
-
-        def windows(width: int) -> Float[Array, "B N width*D"]:
-            starts = range(reach - (width - 1) // 2, reach + width // 2 + 1)
-            return jnp.concatenate([padded[:, at : at + length] for at in starts], -1)
-
-        found = [Linear(self.filters, name=f"width_{w}")(windows(w)) for w in self.widths]
+        found = [Linear(self.filters, name=f"width_{w}")(windows(x, mask, w)) for w in self.widths]
         return jax.nn.relu(jnp.concatenate(found, -1))

@@ -15,6 +15,8 @@ class Readout(NamedTuple):
 
     hidden: Float[Array, "B N D"]
     attention: Float[Array, "B N S"]
+    pointer: Float[Array, "B N S"] | None = None
+    """Where to copy from, if not by the attention."""
 
 
 class TableSizes(NamedTuple):

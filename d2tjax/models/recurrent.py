@@ -11,15 +11,26 @@ from jaxtyping import Array, Bool, Float, Int
 
 from d2tjax.config import parts
 from d2tjax.data.batch import PAD, SourceBatch
-from d2tjax.layers.attention import AdditiveAttention, Attention, BilinearAttention, Coverage, Query
+from d2tjax.layers.attention import (
+    AdditiveAttention,
+    Attended,
+    Attention,
+    BilinearAttention,
+    Coverage,
+    Query,
+)
 from d2tjax.layers.cells import CELLS, Carry
+from d2tjax.layers.copying import read_weights
 from d2tjax.layers.linear import Linear, weight_init
 from d2tjax.layers.noise import Dropout, Seeds
 from d2tjax.layers.scan import Multiply, Operand, multiplier, scan
 from d2tjax.layers.table_attention import CoarseToFineAttention, DualAttention, HybridAttention
+from d2tjax.layers.two_sources import ModalityAttention, MultiSourceAttention
 from d2tjax.models.parts import Decoder, Encoder, Readout
 from d2tjax.seams import Memories, Memory, State
 
+Places = Bool[Array, "B N S"] | None
+"""For a weighted read: where the source has each previous word."""
 ATTENTIONS: dict[str, Callable[..., Attention]] = {
     "bilinear": BilinearAttention,
     "additive": AdditiveAttention,
@@ -28,6 +39,8 @@ ATTENTIONS: dict[str, Callable[..., Attention]] = {
     "hybrid": HybridAttention,
     "content": functools.partial(HybridAttention, follows_links=False),
     "coarse_to_fine": CoarseToFineAttention,
+    "multi_source": MultiSourceAttention,
+    "modality": ModalityAttention,
 }
 
 
@@ -101,12 +114,18 @@ class RecurrentDecoder(Decoder):
         self.cells, gates = cells, cells[0].gate_size
         self.bridge = Linear(config.layers * len(cells[0].zeros()) * size)
         self.from_word = Linear(gates)
-        self.attention = ATTENTIONS[config.attention](size, config.coverage, self.table.fields)
+        own = (config.image_filter, config.image_start) if config.attention == "modality" else ()
+        self.attention = ATTENTIONS[config.attention](
+            size, config.coverage, self.table.fields, *own
+        )
+        self.echoes = Linear(size, bias=False)
         self.values = Linear(size)
         self.input_dropout = Dropout(self.dropout)
         self.output_dropout = Dropout(self.dropout)
 
-        shapes = {"output": (size, size)}
+        shapes = {"output": (size, size)} | (
+            {"read": (size, gates)} if config.weighted_read else {}
+        )
         for cell in cells:
             shapes |= cell.weight_shapes()
         self.weights = {name: self.param(name, weight_init, shapes[name]) for name in shapes}
@@ -117,6 +136,8 @@ class RecurrentDecoder(Decoder):
 
     def prepare(self, memories: Memories) -> Memories:
         memory = self.attention.prepare(memories)
+        if self.config.weighted_read:
+            memory = memory._replace(read_values=self.echoes(memory.states))
         # The output layer is linear in the context, so its share is applied to the states, once.
         return (memory._replace(states=self.values(memory.states)),)
 
@@ -134,13 +155,15 @@ class RecurrentDecoder(Decoder):
         )
         return State(_Hypothesis(layers, jnp.zeros_like(layers[0][0]), coverage, attention))
 
-    def __call__(self, memories: Memories, x: Float[Array, "B T D"], seeds: Seeds) -> Readout:
+    def __call__(
+        self, memories: Memories, x: Float[Array, "B T D"], seeds: Seeds, said: Places = None
+    ) -> Readout:
         (memory,) = memories
         rows, length, _ = x.shape
         x = self.input_dropout(x, seeds)
         from_word = self.from_word(x.swapaxes(0, 1))
-        for_attention = jax.tree.map(
-            lambda leaf: leaf.swapaxes(0, 1)[:, :, None], self.attention.of_words(memory, x)
+        of_words = jax.tree.map(
+            lambda leaf: leaf.swapaxes(0, 1)[:, :, None], (self.attention.of_words(memory, x), said)
         )
         kept = self.output_dropout(
             jnp.ones((rows, length, self.config.layers, self.config.size)), seeds
@@ -149,46 +172,58 @@ class RecurrentDecoder(Decoder):
             functools.partial(self._advance, memory),
             self._operands(memory),
             self.start(memories, 1, length).own,
-            (from_word[:, :, None], for_attention, kept.transpose(1, 2, 0, 3)[:, :, :, None]),
+            (from_word[:, :, None], *of_words, kept.transpose(1, 2, 0, 3)[:, :, :, None]),
         )
         return jax.tree.map(lambda steps: steps[:, :, 0].swapaxes(0, 1), readout)
 
     def step(
-        self, memories: Memories, state: State, x: Float[Array, "B K D"], position: Int[Array, " B"]
+        self,
+        memories: Memories,
+        state: State,
+        x: Float[Array, "B K D"],
+        position: Int[Array, " B"],
+        said: Places = None,
     ) -> tuple[Readout, State]:
         (memory,) = memories
         multiply = multiplier(self._operands(memory))
-        inputs = self.from_word(x), self.attention.of_words(memory, x), jnp.ones(self.config.layers)
+        kept = jnp.ones(self.config.layers)
+        inputs = self.from_word(x), self.attention.of_words(memory, x), said, kept
         own, readout = self._advance(memory, multiply, state.own, inputs)
         return readout, State(own)
 
     def _operands(self, memory: Memory) -> dict[str, Operand]:
         operands = {name: Operand(weight) for name, weight in self.weights.items()}
         operands["values"] = Operand(memory.states)
+        if memory.copy_keys is not None and memory.read_values is not None:
+            operands["copy_keys"] = Operand(memory.copy_keys, transposed=True)
+            operands["read_values"] = Operand(memory.read_values)
         return operands | self.attention.operands(memory)
 
     def _advance(
         self, memory: Memory, multiply: Multiply, last: _Hypothesis, inputs: tuple[Any, ...]
     ) -> tuple[_Hypothesis, Readout]:
         """One step, from the word's products and a dropout mask for the output of each layer."""
-        from_word, for_attention, kept = inputs
+        from_word, for_attention, said, kept = inputs
+        if said is not None:
+            places = read_weights(multiply("copy_keys", last.output), said)
+            from_word += multiply("read", multiply("read_values", places))
 
-        def attend(state: Float[Array, "B K D"]) -> tuple[Array, Array]:
+        def attend(state: Float[Array, "B K D"]) -> Attended:
             query = Query(state, for_attention, last.coverage, last.attention)
-            attention = self.attention(multiply, memory, query)
-            return attention, multiply("values", attention)
+            return self.attention.attend(multiply, memory, query)
 
         fed = last.output if self.config.input_feeding else None
         if self.config.attend_first:
-            attention, context = attend(last.layers[-1][0])
+            attention, context, pointer = attend(last.layers[-1][0])
             fed = jnp.tanh(context)
         layers = [self.cells[0].advance(multiply, last.layers[0], from_word, fed)]
         for below, (cell, bias) in enumerate(zip(self.cells[1:], self.biases, strict=True)):
             x = layers[below][0] * kept[below]
             layers.append(cell.advance(multiply, last.layers[below + 1], bias, x))
         if not self.config.attend_first:
-            attention, context = attend(layers[-1][0])
+            attention, context, pointer = attend(layers[-1][0])
         output = jnp.tanh(context + multiply("output", layers[-1][0])) * kept[-1]
         coverage = None if last.coverage is None else last.coverage + attention
         remembered = None if last.attention is None else attention
-        return _Hypothesis(tuple(layers), output, coverage, remembered), Readout(output, attention)
+        after = _Hypothesis(tuple(layers), output, coverage, remembered)
+        return after, Readout(output, attention, pointer)

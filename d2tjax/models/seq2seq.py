@@ -5,13 +5,14 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from d2tjax.config import parts
 from d2tjax.data.batch import BEGIN, PAD, SourceBatch
-from d2tjax.layers.copying import selective_read
+from d2tjax.layers.copying import places_of, selective_read
 from d2tjax.layers.noise import Seeds
 from d2tjax.layers.output import Prediction
+from d2tjax.models.assistant import Assistant, Codes, with_only_code
 from d2tjax.models.base import Model
 from d2tjax.models.parts import Readout
 from d2tjax.models.reconstruction import Guesses, Reconstructor
@@ -34,6 +35,8 @@ class Forced(NamedTuple):
     readout: Readout
     prediction: Prediction
     guesses: Guesses | None
+    assistance: tuple[Prediction, Codes] | None
+    """The autoencoder's prediction of the same text, and the codes."""
 
 
 class Seq2Seq(Model):
@@ -44,19 +47,39 @@ class Seq2Seq(Model):
             config.embedding, config.dropout, self.sizes, config.decoder
         )
         self.reconstructor = Reconstructor(config.reconstruction or 1, self.sizes)
+        self.assistant = Assistant(self._new_encoder)
 
     def __call__(self, source: SourceBatch, target: Int[Array, "B T"], seeds: Seeds) -> Prediction:
         """The prediction of each word of `target` from the words before it."""
-        return self.force(source, target, seeds).prediction
+        return self.force(source, target, seeds, self.is_initializing()).prediction
 
-    def force(self, source: SourceBatch, target: Int[Array, "B T"], seeds: Seeds = None) -> Forced:
+    def force(
+        self,
+        source: SourceBatch,
+        target: Int[Array, "B T"],
+        seeds: Seeds = None,
+        assisted: bool = False,
+    ) -> Forced:
+        """Only if `assisted` does it need the weights that are for training alone."""
         memories = self.encode(source, seeds)
-        previous = jnp.pad(target[:, :-1], ((0, 0), (1, 0)), constant_values=BEGIN)
-        readout = self.decoder(memories, self._embed(memories, previous), seeds)
-        guesses = None
+        readout, guesses, assistance = self._follow(memories, target, seeds), None, None
         if self.config.reconstruction:
             guesses = self.reconstructor(readout.hidden, target != PAD)
-        return Forced(memories, readout, self.prediction(memories, readout), guesses)
+        if self.config.assistant and assisted:
+            codes = self.assistant(memories[0], self.words(target), target, seeds)
+            blank = (with_only_code(memories[0], codes.codes[1]),)
+            again = self.prediction(blank, self._follow(blank, target, seeds))
+            assistance = again._replace(copy_logit=None), codes
+        return Forced(memories, readout, self.prediction(memories, readout), guesses, assistance)
+
+    def _follow(self, memories: Memories, target: Int[Array, "B T"], seeds: Seeds) -> Readout:
+        previous = jnp.pad(target[:, :-1], ((0, 0), (1, 0)), constant_values=BEGIN)
+        x = self._embed(memories, previous)
+        return self.decoder(memories, x, seeds, *self._places(memories, previous))
+
+    def _places(self, memories: Memories, tokens: Int[Array, "B N"]) -> list[Bool[Array, "B N S"]]:
+        """A further argument, for the decoder that takes it."""
+        return [places_of(memories[0], tokens)] if self.config.weighs_its_read else []
 
     def encode(self, source: SourceBatch, seeds: Seeds = None) -> Memories:
         return self.decoder.prepare(self._read_source(source, seeds))
@@ -72,8 +95,8 @@ class Seq2Seq(Model):
         position: Int[Array, " B"],
         *lineage: Lineage,
     ) -> tuple[Float[Array, "B K X"], State, Aux]:
-        x = self._embed(memories, token)
-        readout, state = self.decoder.step(memories, state, x, position, *lineage)
+        x, places = self._embed(memories, token), self._places(memories, token)
+        readout, state = self.decoder.step(memories, state, x, position, *lineage, *places)
         prediction = self.prediction(memories, readout)
         gate = None if prediction.copy_logit is None else jax.nn.sigmoid(prediction.copy_logit)
         return prediction.log_probs(), state, Aux(readout.attention, gate)

@@ -18,7 +18,10 @@ from d2tjax.seams import IMPOSSIBLE, Params
 
 @dataclass(frozen=True)
 class Classification:
-    """A text states all of its slots, but only one of the relations that fit it."""
+    """A text states all of its slots, but only one of the relations that fit it.
+
+    A template's one label is its merit, in per cent.
+    """
 
     model: Classifier
     dtype: DTypeLike = jnp.float32
@@ -34,6 +37,9 @@ class Classification:
         if self.model.config.decoder.kind == "relations":
             fitting = jnp.where(holds, jax.nn.log_softmax(logits), IMPOSSIBLE)
             losses = -jax.nn.logsumexp(fitting, -1, keepdims=True)
+        elif self.model.config.decoder.kind == "relevance":
+            merit = (target[:, :1] - FIRST_LABEL).clip(0) / 100
+            losses = optax.sigmoid_binary_cross_entropy(logits, merit)
         else:
             losses = optax.sigmoid_binary_cross_entropy(logits, holds).sum(-1, keepdims=True)
         is_real = target[:, :1] != PAD

@@ -1,17 +1,21 @@
 """The teacher-forced objective: a weighted sum of named terms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from d2tjax.config.schema import Loss
-from d2tjax.data.batch import PAD, Batch
+from d2tjax.data.batch import PAD, Batch, SourceBatch
 from d2tjax.layers.linear import with_precision
 from d2tjax.layers.noise import row_seeds
+from d2tjax.layers.output import Prediction
 from d2tjax.models.seq2seq import Forced, Seq2Seq
+from d2tjax.objectives.assistance import code_terms
 from d2tjax.objectives.records import (
     copy_labels,
     reconstruction_term,
@@ -19,7 +23,8 @@ from d2tjax.objectives.records import (
     variation_term,
 )
 from d2tjax.objectives.terms import Sums, Term, weighted_sum
-from d2tjax.objectives.words import hide_words, word_terms
+from d2tjax.objectives.unlikelihood import earlier_words_term, repeated, unlikelihood, unwanted_term
+from d2tjax.objectives.words import can_copy, hide_words, unknown_copies, word_terms
 from d2tjax.seams import Params
 
 
@@ -37,6 +42,10 @@ class Likelihood:
     """Of the products."""
     sentence_ends: tuple[int, ...] = ()
     """The words that end a sentence, for the labels of conditional copying."""
+    unwanted: tuple[tuple[int, ...], ...] = ()
+    """The phrases of `loss.unwanted`."""
+    write: Callable[[Params, SourceBatch, int], Int[Array, "B T"]] | None = None
+    """(weights, source, most tokens) -> the greedy texts, for `loss.sequence_unlikelihood`"""
 
     def __call__(
         self, params: Params, batch: Batch, key: PRNGKeyArray | None = None
@@ -47,14 +56,16 @@ class Likelihood:
             jax.tree.map(jnp.asarray, batch.source),
             *(jnp.asarray(batch.target), model, config.hide_rate, seeds),
         )
-        weights = {"params": with_precision(params, self.dtype)}
-        forced = model.apply(weights, source, target, seeds, method=model.force)
-        assert isinstance(forced, Forced)
-
-        is_real, copies = target != PAD, None
-        if model.config.copying and model.config.copy_head == "conditional":
-            copies = copy_labels(source, target, model.rows, self.sentence_ends)
-        terms = word_terms(forced.prediction, target, is_real, config.label_smoothing, copies)
+        weights = with_precision(params, self.dtype)
+        forced, is_real = self._force(weights, source, target, seeds, True), target != PAD
+        terms = self._word_terms(forced.prediction, source, target)
+        if config.sequence_unlikelihood and key is not None:
+            terms["repeats"] = self._repeats(weights, batch)
+        if forced.assistance:
+            again, codes = forced.assistance
+            own = word_terms(again, target, is_real, config.label_smoothing)
+            terms |= {f"autoencoder_{name}": term for name, term in own.items()}
+            terms |= code_terms(codes, is_real, config)
         terms["coverage"] = Term(config.coverage, coverage_term(forced.readout.attention), is_real)
         if (memory := forced.memories[0]).selection is not None:
             chosen = selection_term(memory, config.records_mentioned)
@@ -66,3 +77,37 @@ class Likelihood:
                 config.total_variation, variation_term(guesses), guesses.counted
             )
         return weighted_sum(terms, is_real)
+
+    def _force(self, weights: Params, *arguments: Any) -> Forced:
+        forced = self.model.apply({"params": weights}, *arguments, method=self.model.force)
+        assert isinstance(forced, Forced)
+        return forced
+
+    def _word_terms(
+        self, prediction: Prediction, source: SourceBatch, target: Int[Array, "B T"]
+    ) -> dict[str, Term]:
+        config, model, is_real = self.config, self.model.config, target != PAD
+        taught, copies, terms = is_real, None, {}
+        if model.only_points:
+            taught &= can_copy(prediction, target)
+        elif model.copying and model.copy_head == "conditional":
+            copies = copy_labels(source, target, self.model.rows, self.sentence_ends)
+        elif model.copying and config.supervised_switch:
+            copies = unknown_copies(prediction, target)
+        if config.unlikelihood:
+            earlier = earlier_words_term(prediction, target)
+            terms["unlikelihood"] = Term(config.unlikelihood, earlier, is_real)
+        if self.unwanted:
+            values, is_unwanted = unwanted_term(prediction, target, self.unwanted)
+            terms["unwanted"], taught = Term(1.0, values, is_real), taught & ~is_unwanted
+        smoothing = 0.0 if model.only_points else config.label_smoothing
+        return word_terms(prediction, target, taught, smoothing, copies) | terms
+
+    def _repeats(self, weights: Params, batch: Batch) -> Term:
+        """The model writes with no gradient, and then reads what it wrote."""
+        assert self.write is not None
+        source = jax.tree.map(jnp.asarray, batch.source)
+        text = self.write(jax.lax.stop_gradient(weights), source, batch.target.shape[1])
+        log_probs, _ = self._force(weights, source, text).prediction.target_log_probs(text)
+        values = unlikelihood(jnp.exp(log_probs))
+        return Term(self.config.sequence_unlikelihood, values, repeated(text))

@@ -26,12 +26,24 @@ def hide_words(
     ids, size = jnp.asarray(source.ids), model.vocabulary
     matches = target[:, :, None] == ids[:, None, :]
     hidden = chance(rate, seeds, "hide", ids) & matches.any(1) & (ids > END)
-    first_position = (ids[:, :, None] == ids[:, None, :]).argmax(-1)
-    hidden_in_target = (matches & hidden[:, None]).any(-1)
-    return (
-        source._replace(ids=jnp.where(hidden, size + first_position, ids)),
-        jnp.where(hidden_in_target, size + matches.argmax(-1), target),
-    )
+
+    def renumbered(words: Int[Array, "B N"]) -> Int[Array, "B N"]:
+        places = (words[:, :, None] == ids[:, None]) & hidden[:, None]
+        return jnp.where(places.any(-1), size + places.argmax(-1), words)
+
+    second = None if source.second is None else renumbered(source.second)
+    return source._replace(ids=renumbered(ids), second=second), renumbered(target)
+
+
+def can_copy(prediction: Prediction, target: Int[Array, "B T"]) -> Bool[Array, "B T"]:
+    return (target[..., None] == prediction.copy_ids[:, None]).any(-1)
+
+
+def unknown_copies(prediction: Prediction, target: Int[Array, "B T"]) -> Bool[Array, "B T S"]:
+    """A word is copied only if the vocabulary lacks it, and then from its first place."""
+    is_unknown = target >= prediction.logits.shape[-1]
+    places = (target[..., None] == prediction.copy_ids[:, None]) & is_unknown[..., None]
+    return places & (places.cumsum(-1) == 1)
 
 
 def word_terms(
@@ -44,7 +56,7 @@ def word_terms(
     """A word that can be neither generated nor copied is learned as unknown."""
     can_say = target < prediction.logits.shape[-1]
     if prediction.copy_logit is not None:
-        can_say |= (target[..., None] == prediction.copy_ids[:, None]).any(-1)
+        can_say |= can_copy(prediction, target)
     log_prob, mean_log_prob = prediction.target_log_probs(
         jnp.where(can_say, target, UNKNOWN), copies
     )

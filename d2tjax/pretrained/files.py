@@ -15,12 +15,13 @@ _INDEX = f"{WEIGHTS}.index.json"
 
 
 class ModelFiles:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, key: str = "model.pretrained") -> None:
+        """`key` is the setting that names it."""
+        self.name, self._key = name, key
         self._folder = local_copy(locate(name)) if locate(name).is_dir() else None
 
     def error(self, fault: str) -> D2TError:
-        return D2TError(f"model.pretrained={self.name}: {fault}")
+        return D2TError(f"{self._key}={self.name}: {fault}")
 
     def text(self, file: str) -> str:
         return read_text(self._require(file))

@@ -13,6 +13,7 @@ from d2tjax.storage import read_text
 
 DEFAULT = "pointer-generator"
 _PARTS = ("reranker", "checks")
+_PRINTED_SHARE = 0.6
 _SUFFIXES = (".yaml", ".yml")
 _SECTIONS = {"loss": Loss, "train": Train, "decode": Decode}
 
@@ -70,11 +71,11 @@ def load(
         base.get("stages", {}).pop(RERANKER, None)
     written = flatten(own)
     config = resolve(merge(base, written), changes)
-    # A printed recipe lists every key. In any other, departures from a default must have an effect.
+    # A printed recipe lists every key of its day. In any other, departures must have an effect.
     defaults = flatten(
         {name: section().model_dump(mode="json") for name, section in _SECTIONS.items()}
     )
-    if not written.keys() >= defaults.keys():
+    if len(written.keys() & defaults.keys()) < _PRINTED_SHARE * len(defaults):
         departures = [key for key, value in written.items() if defaults.get(key, value) != value]
         refuse_idle(validate(Config, merge(base, written)), departures)
     return config

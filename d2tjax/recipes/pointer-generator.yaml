@@ -16,6 +16,27 @@ decode:
   # On E2E's validation split, wider beams find a stock text that leaves facts out.
   beam_size: 2
 sizes:
+  documents:
+    data:
+      tokeniser: auto
+      linearise: values
+      delexicalise: []
+      cut_source: 400
+      cut_target: 100
+      min_count: 8
+      vocabulary_size: 50000
+    model:
+      encoder: {size: 128}
+      decoder: {size: 128, coverage: true}
+      selective_read: true
+    train: {epochs: 8, min_steps: 600, batch_size: 16, buckets: 2, validate_every: 200}
+    decode: {beam_size: 4}
+    stages:
+      main:
+        model: {decoder: {coverage: false}}
+      coverage:
+        loss: {coverage: 1.0}
+        train: {epochs: 1, min_steps: 150, learning_rate: 0.001, warmup: 10}
   paper:
     data: {vocabulary_size: 50000}
     model:

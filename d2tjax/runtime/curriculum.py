@@ -1,13 +1,16 @@
 """The examples that each stage learns from: references, a teacher's texts, and drafts."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from d2tjax.config.schema import Config, Stage
+from d2tjax.data.batch import END, FIRST_LABEL
 from d2tjax.data.batching import Pool
 from d2tjax.data.datasets import UNLABELLED, Dataset
-from d2tjax.data.example import Example, Source, group_by_input
+from d2tjax.data.example import Example, group_by_input
 from d2tjax.data.features import Encoded, Features
 from d2tjax.data.labels import Facts
 from d2tjax.data.lazy import mapped
@@ -15,12 +18,25 @@ from d2tjax.data.mentions import Mentions
 from d2tjax.data.updates import make_updates
 from d2tjax.data.variations import make_variations
 from d2tjax.messages import log
+from d2tjax.metrics.base import References, Texts
+from d2tjax.metrics.conventions import convention_named
+from d2tjax.metrics.rouge import RougeN
 from d2tjax.runtime.checker import Checker
+from d2tjax.runtime.deriving import Derive
 from d2tjax.runtime.teacher import Teacher
+from d2tjax.runtime.templates import Templates
 
 _SPLITS = ("train", "valid")
 _VARIATIONS = "variations"
 _LEAST_KEPT = 0.2
+
+
+Splits = dict[str, Sequence[Example]]
+
+
+def training_splits(dataset: Dataset, derive: Derive) -> Splits:
+    splits = {name: dataset.split(name) for name in _SPLITS} | {UNLABELLED: dataset.unlabelled}
+    return {name: derive(examples) for name, examples in splits.items()}
 
 
 class Lessons(NamedTuple):
@@ -30,10 +46,10 @@ class Lessons(NamedTuple):
 
 
 class Curriculum:
-    def __init__(self, dataset: Dataset, features: Features, config: Config) -> None:
+    def __init__(self, splits: Splits, features: Features, config: Config) -> None:
         self._features, self._config = features, config
-        self._given = {split: dataset.split(split) for split in _SPLITS}
-        self._unlabelled = dataset.unlabelled
+        self._given = {split: splits[split] for split in _SPLITS}
+        self._unlabelled = splits[UNLABELLED]
         features.warn_of_unseen_fields(self._given["valid"])
         encode = functools.partial(features.encode, limits=config.data)
         self.train, self.valid = (mapped(encode, examples) for examples in self._given.values())
@@ -96,6 +112,21 @@ def relation_lessons(dataset: Dataset, features: Features) -> Lessons:
     return Lessons(train, valid)
 
 
+def ranking_lessons(splits: Splits, templates: Templates) -> Lessons:
+    """Each input with each of its candidates, whose ROUGE-1 the ranker is to predict."""
+
+    def scored(examples: Sequence[Example]) -> Iterator[Encoded]:
+        for part, candidates in templates.retrieved(examples):
+            texts = [text for own in candidates for text in own]
+            gold = [e.references for e, own in zip(part, candidates, strict=True) for _ in own]
+            rouge = RougeN(References(gold, None, convention_named("summary")), 1)
+            merits = rouge.statistics(Texts(texts, np.arange(len(texts))))[:, 0].tolist()
+            for pair, merit in zip(templates.pairs(part, candidates), merits, strict=True):
+                yield pair._replace(targets=[[FIRST_LABEL + round(merit), END]])
+
+    return Lessons(scored(splits["train"]), scored(splits["valid"]))
+
+
 def _faithful(examples: Sequence[Example], checker: Checker, split: str) -> Sequence[Example]:
     """Without the texts that fail the checks, from which a model would learn to fail them too."""
     kept: list[Example] = []
@@ -114,4 +145,7 @@ def _faithful(examples: Sequence[Example], checker: Checker, split: str) -> Sequ
 
 
 def without_starts(examples: Sequence[Example]) -> list[Example]:
-    return group_by_input(each._replace(source=Source(each.source.records)) for each in examples)
+    bare = (each.source._replace(draft="", required=(), context=()) for each in examples)
+    return group_by_input(
+        each._replace(source=own) for each, own in zip(examples, bare, strict=True)
+    )

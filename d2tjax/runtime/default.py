@@ -7,6 +7,7 @@ from d2tjax import recipes
 from d2tjax.config.parts import RecurrentDecoder
 from d2tjax.config.resolve import flatten
 from d2tjax.config.schema import Config
+from d2tjax.data.corpora import CORPORA
 from d2tjax.data.datasets import Dataset
 from d2tjax.data.example import Example
 from d2tjax.data.lazy import spread
@@ -34,6 +35,7 @@ def settings_of_training(
     recipe: str | None, changes: Mapping[str, Any], dataset: Dataset
 ) -> Config:
     """The recipe's, or with none, those that suit `dataset` and fit the weights of `init`."""
+    changes = with_usual_cuts(recipe, changes)
     config = recipes.load(recipe, changes)
     if config.model.pretrained:
         return with_architecture(recipe, changes)
@@ -46,6 +48,15 @@ def settings_of_training(
             kept: Any = {"model": True, "data": {"tokeniser", "linearise"}}
             fitted |= flatten(start.model_dump(include=kept))
     return recipes.load(None, changes, fitted)
+
+
+def with_usual_cuts(recipe: str | None, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A corpus of long texts is read as far as is customary, unless the settings say how far."""
+    config = recipes.load(recipe, changes)
+    corpus = CORPORA.get(config.data.source or "")
+    if not (corpus and corpus.cuts and config.model.writes) or config.data.cut_source:
+        return dict(changes)
+    return dict(zip(("data.cut_source", "data.cut_target"), corpus.cuts, strict=True)) | {**changes}
 
 
 def with_architecture(recipe: str | None, changes: Mapping[str, Any]) -> Config:

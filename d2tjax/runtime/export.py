@@ -11,7 +11,7 @@ from d2tjax.errors import D2TError, suggest
 from d2tjax.layers.weights import merged
 from d2tjax.pretrained import t5
 from d2tjax.runtime.folder import RunFolder
-from d2tjax.storage import PathLike, locate, write_whole
+from d2tjax.storage import PathLike, copy_tree, locate, write_whole
 
 _LAYOUTS = ("d2tjax", "huggingface")
 
@@ -42,6 +42,8 @@ def export(run: PathLike, out: PathLike, layout: str = "d2tjax") -> None:
         copy.write_result(own.read_result())
     if source.has_features():
         target.write_features(source.read_features())
+    if config.data.templates:
+        copy_tree(source.templates, target.templates)
 
     def bare(path: str | None) -> str | None:
         """The paths of the training machine are of no use elsewhere, and nobody's business."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from d2tjax.config.resolve import flatten, validate
 from d2tjax.config.schema import Config, Decode
 from d2tjax.data.example import digest
 from d2tjax.data.features import Features
+from d2tjax.data.retrieval import Retriever
 from d2tjax.data.tables import Row
 from d2tjax.errors import D2TError
 from d2tjax.runtime import claim, hosts
@@ -25,10 +27,11 @@ from d2tjax.storage import INPUTS, JOBS, PARTIAL_SUFFIX, PathLike, locate, write
 T = TypeVar("T")
 FORMAT_VERSION = 1
 
+_ASSISTANT = "assistant"
 _BEFORE_TRAINING = (claim.FILE, JOBS, INPUTS)
 # Data is compared by its fingerprints, not by its paths.
 _MAY_CHANGE = re.compile(
-    r"decode\..*|data\.(source|valid|test|unlabelled|encoding)"
+    r"decode\..*|data\.(source|valid|test|unlabelled|lexicon|encoding)"
     r"|(stages\.[^.]+\.)?train\.(steps|epochs|min_steps|log_every|checkpoint_every|keep_checkpoints)"
     r"|(stages\.[^.]+\.)?train\.(sharding|profile_at)"
     r"|(stages\.[^.]+\.)?model\.(encoder|decoder)\.remat"
@@ -42,6 +45,7 @@ class RunFolder:
         self._features = self.path / "features.json"
         self._chosen_decode = self.path / "decode.json"
         self._teacher_texts = self.path / "teacher_texts.json"
+        self.templates = self.path / "templates"
 
     def exists(self) -> bool:
         return self._manifest.exists()
@@ -123,6 +127,10 @@ class RunFolder:
     def write_features(self, features: Features) -> None:
         write_once(self._features, json.dumps(features.to_json()))
 
+    def write_templates(self, retriever: Retriever) -> None:
+        for name, content in sorted(retriever.files().items()):
+            write_once(self.templates / name, content)
+
     def read_teacher_texts(self) -> dict[str, list[str]] | None:
         """By split, or None before the teacher has decoded."""
         return _read_if_there(self._teacher_texts)
@@ -130,9 +138,17 @@ class RunFolder:
     def write_teacher_texts(self, texts: dict[str, list[str]] | None) -> None:
         _write_or_remove(self._teacher_texts, texts)
 
-    def keep_rows(self, rows: Iterable[Row]) -> str:
+    def keep_rows(self, rows: Iterable[Row], image: str | None) -> str:
         """Rows from Python as a file of the run, so that it can resume and be evaluated."""
-        lines = (json.dumps(row.cells, ensure_ascii=False, default=str) + "\n" for row in rows)
+
+        def kept(column: object, cell: Any) -> Any:
+            is_path = image and str(column).casefold() == image.casefold()
+            return (
+                locate(cell) if is_path and cell and isinstance(cell, str | os.PathLike) else cell
+            )
+
+        cells = ({column: kept(column, cell) for column, cell in row.cells.items()} for row in rows)
+        lines = (json.dumps(own, ensure_ascii=False, default=str) + "\n" for own in cells)
         content = "".join(lines)
         path = self.path / INPUTS / f"{digest(content)[:16]}.jsonl"
         write_once(path, content)
@@ -149,6 +165,7 @@ class StageFolder:
     def __init__(self, path: epath.Path) -> None:
         self.checkpoints = path / "checkpoints"
         self._weights = path / "weights.safetensors"
+        self._assistant = path / f"{_ASSISTANT}.safetensors"
         self._result = path / "result.json"
 
     def checkpoint_steps(self) -> list[int]:
@@ -161,13 +178,18 @@ class StageFolder:
     def has_weights(self) -> bool:
         return self._weights.exists()
 
-    def read_weights(self) -> Params:
-        return traverse_util.unflatten_dict(_read(self._weights, safetensors.numpy.load), sep="/")
+    def read_weights(self, for_training: bool = False) -> Params:
+        """An assistant's are in a file of their own, which generation never opens."""
+        params = _read_tree(self._weights)
+        if for_training and self._assistant.exists():
+            params[_ASSISTANT] = _read_tree(self._assistant)
+        return params
 
     def write_weights(self, params: Params) -> None:
-        flat = traverse_util.flatten_dict(params, sep="/")
-        arrays = {name: np.asarray(value, order="C") for name, value in flat.items()}
-        write_once(self._weights, safetensors.numpy.save(arrays))
+        own = dict(params)
+        if assistant := own.pop(_ASSISTANT, None):
+            _write_tree(self._assistant, assistant)
+        _write_tree(self._weights, own)
 
     def read_result(self) -> dict[str, Any] | None:
         """How the stage ended, or None while it has not."""
@@ -175,6 +197,16 @@ class StageFolder:
 
     def write_result(self, result: dict[str, Any] | None) -> None:
         _write_or_remove(self._result, result)
+
+
+def _read_tree(path: epath.Path) -> Params:
+    return traverse_util.unflatten_dict(_read(path, safetensors.numpy.load), sep="/")
+
+
+def _write_tree(path: epath.Path, params: Params) -> None:
+    flat = traverse_util.flatten_dict(params, sep="/")
+    arrays = {name: np.asarray(value, order="C") for name, value in flat.items()}
+    write_once(path, safetensors.numpy.save(arrays))
 
 
 def weights_digest(params: Params) -> str:

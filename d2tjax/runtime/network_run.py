@@ -9,17 +9,20 @@ from d2tjax.config.schema import GENERATOR, Config, Stage
 from d2tjax.data.batch import UNKNOWN
 from d2tjax.data.example import Example, Source, without_references
 from d2tjax.data.features import Encoded
+from d2tjax.data.retrieval import Retriever
 from d2tjax.errors import D2TError
 from d2tjax.messages import log
 from d2tjax.models.build import build_model
 from d2tjax.runtime.candidates import Candidate
 from d2tjax.runtime.checker import Checker
 from d2tjax.runtime.classifying import text_classifier
+from d2tjax.runtime.deriving import deriver
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.generation import Generator
 from d2tjax.runtime.reranking import Reranker
 from d2tjax.runtime.run import Generation, Run, settings_of
+from d2tjax.runtime.templates import Templates
 from d2tjax.seams import Params
 
 
@@ -41,6 +44,10 @@ class NetworkRun(Run):
         self.checks_texts = self.checker is not None
         if config.decode.check and not self.checks_texts:
             raise D2TError(f"decode.check needs a newer run: {folder.path} knows no field's use")
+        self._derive, self._templates = deriver(config), None
+        if config.data.templates:
+            self._templates = Templates(Retriever.read(folder.templates), self.features, config)
+            self._templates.load_ranker(folder, self.devices)
         self._drafters: dict[str, NetworkRun] = {}
         self.generator = Generator(
             self.model, self.features, self.devices, self.reranker, self.checker
@@ -62,10 +69,14 @@ class NetworkRun(Run):
         by_input = dict(zip(distinct, results, strict=True))
         return [Generation(each.id, by_input[each.source]) for each in examples]
 
+    def derive(self, examples: Sequence[Example]) -> Sequence[Example]:
+        derived = self._derive(examples)
+        return self._templates(derived) if self._templates else derived
+
     def encode(self, examples: Sequence[Example], config: Config) -> list[Encoded]:
         """With a `decode.drafter`, each gets that run's text as a guess."""
         self.features.warn_of_unseen_fields(examples)
-        rows = [self.features.encode(example, config.data) for example in examples]
+        rows = [self.features.encode(example, config.data) for example in self.derive(examples)]
         if not (config.decode.drafter and config.decode.drafted):
             return rows
         if (path := config.decode.drafter) not in self._drafters:

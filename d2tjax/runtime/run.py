@@ -11,7 +11,7 @@ from d2tjax.config.effects import resolve
 from d2tjax.config.resolve import Overrides, component_of, parse_overrides
 from d2tjax.config.schema import GENERATOR, Config, Data
 from d2tjax.data.example import Example
-from d2tjax.data.files import examples_of, rows_of
+from d2tjax.data.files import ROLES, examples_of, rows_of
 from d2tjax.data.sources import python_rows
 from d2tjax.data.tables import Row
 from d2tjax.errors import D2TError, listed
@@ -25,7 +25,6 @@ Input = Iterable[Mapping[str, Any]] | PathLike
 """Mappings of fields to values, a data frame, a file, or `-` for standard input."""
 
 _ROWS_AT_A_TIME, _FEW_FIELDS = 4096, 100
-_START_COLUMNS = ("draft", "required")
 _READING_KEYS = tuple(
     f"data.{name}"
     for name in (
@@ -35,7 +34,7 @@ _READING_KEYS = tuple(
         "encoding",
         "max_source_tokens",
         "max_target_tokens",
-        *_START_COLUMNS,
+        *ROLES,
     )
 )
 
@@ -113,7 +112,7 @@ class Run:
         data = config.data
         needed = [
             key
-            for key in _START_COLUMNS
+            for key in ROLES
             if getattr(data, key) and getattr(data, key) != getattr(self._training_data, key)
         ]
         if isinstance(rows, str | os.PathLike):
@@ -134,6 +133,8 @@ class Run:
         is_flat = not columns.isdisjoint(map(str.casefold, self.known_fields))
         columns.update(r.field.casefold() for each in examples for r in each.source.records)
         absent = [field for field in self.known_fields if field.casefold() not in columns]
+        if (knowledge := self.config.data.knowledge) and knowledge.casefold() not in columns:
+            absent.append(knowledge)
         # Tables of many kinds have many fields, and each only a few of them.
         if absent and is_flat and len(self.known_fields) <= _FEW_FIELDS:
             log.warning(f"{name} lacks columns that training had: {listed(absent)}")

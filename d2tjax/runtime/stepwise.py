@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Int
 
 from d2tjax.config.schema import Decode
 from d2tjax.data.batch import END, SourceBatch
 from d2tjax.data.example import digest
 from d2tjax.data.features import Encoded, Features
 from d2tjax.data.hints import hints_of
+from d2tjax.data.ragged import Ragged
 from d2tjax.decoding import pool
 from d2tjax.decoding.beam import BeamSearch
 from d2tjax.decoding.drafts import DraftAndVerify
@@ -31,6 +34,18 @@ def search(
     return pool.run(kind(plan, knobs), model.stepper(params), source, rows, plan)
 
 
+def greedy_texts(
+    model: Seq2Seq, features: Features, params: Params, source: SourceBatch, length: int
+) -> Int[Array, "B length"]:
+    """Inside a compiled function, with no remedy for any fault."""
+    config, rows = Decode(search="greedy"), len(source.ids)
+    allowed = jnp.asarray(features.allowed((), 1, unknown=False)).repeat(rows, 0)
+    batch = source, Rows(allowed, jnp.zeros((rows, 2), jnp.uint32))
+    return search(model, Plan.of(config, length - 1), (params, Knobs.of(config)), batch).tokens[
+        :, 0
+    ]
+
+
 class Stepwise:
     function = staticmethod(search)
 
@@ -45,6 +60,8 @@ class Stepwise:
 
     def plan(self, examples: Sequence[Encoded], devices: Devices) -> tuple[Plan, Schedule]:
         plan = Plan.of(self._config, self._features.length_limit(self._config))
+        if plan.says_all:
+            plan = plan._replace(max_length=self._room_for_all(examples, plan.max_length))
         if sizes := [len(phrase) for example in examples for phrase in example.phrases]:
             most = max(len(example.phrases) for example in examples)
             # Few shapes, so few compilations.
@@ -60,7 +77,7 @@ class Stepwise:
         )
         # The other constraints read a text's earlier words, which differ from node to node.
         is_plain = not (self._phrase_shape or plan.block_ngrams or plan.replace_unknown)
-        if is_plain and self._config.search == "greedy":
+        if is_plain and self._config.search == "greedy" and self._config.source_words == "any":
             # A CPU has only so many words in a pass for free, and more rows use those up.
             self._drafted = self._config.drafted // (dealt.places if devices.is_cpu else 1)
         return plan._replace(places=dealt.places, drafted=self._drafted), dealt
@@ -75,7 +92,21 @@ class Stepwise:
         unknown = self._config.allow_unknown or self._config.replace_unknown
         allowed = self._features.allowed(members, call.rows, unknown, self._config.check)
         hints = hints_of(self._features, members, call.rows) if self._drafted else None
-        return Rows(allowed, identity, self._phrases(members, call.rows), hints)
+        stock = None
+        if self._config.source_words != "any":
+            words = Ragged.of(map(self._features.source_words, members))
+            width = call.width + self._features.extras.second_tokens
+            stock = words.pad(np.arange(len(members)), call.rows, width)
+        return Rows(allowed, identity, self._phrases(members, call.rows), hints, stock)
+
+    def _room_for_all(self, examples: Sequence[Encoded], usual: int) -> int:
+        lengths = [len(self._features.source_words(example)) for example in examples]
+        if (most := max(lengths, default=0)) > usual and self._config.max_length:
+            raise D2TError(
+                f"{examples[lengths.index(most)].place}: decode.source_words=all takes {most} "
+                f"tokens, more than the limit decode.max_length={usual}"
+            )
+        return usual if most <= usual else power_of_two(most)
 
     def _phrases(self, members: list[Encoded], rows: int) -> np.ndarray | None:
         if self._phrase_shape is None:

@@ -9,16 +9,27 @@ from collections.abc import Callable, Sequence
 from d2tjax import recipes
 from d2tjax.config.parts import Template
 from d2tjax.config.resolve import Overrides, parse_overrides, stages_of
-from d2tjax.config.schema import GENERATOR, NO_TEACHER, RERANKER, TEACHER, Config, Stage, Train
+from d2tjax.config.schema import (
+    GENERATOR,
+    NO_TEACHER,
+    RANKER,
+    RERANKER,
+    TEACHER,
+    Config,
+    Stage,
+    Train,
+)
 from d2tjax.data.batching import Batches
 from d2tjax.data.datasets import SPLITS, UNLABELLED, Dataset, with_absolute_paths
-from d2tjax.data.example import Example, fingerprint
+from d2tjax.data.example import Example, digest, fingerprint
 from d2tjax.data.features import Features
 from d2tjax.data.hints import with_links
+from d2tjax.data.knowledge import read_lexicon
 from d2tjax.data.labels import with_choices, with_facts
 from d2tjax.data.lazy import spread
-from d2tjax.data.learning import learn_features
+from d2tjax.data.learning import learn_features, with_extras
 from d2tjax.data.mentions import learn_mentions
+from d2tjax.data.retrieval import Retriever
 from d2tjax.data.sources import python_rows
 from d2tjax.data.uses import with_needs
 from d2tjax.errors import listed
@@ -37,15 +48,26 @@ from d2tjax.runtime import hosts
 from d2tjax.runtime.checker import Checker
 from d2tjax.runtime.claim import claim
 from d2tjax.runtime.classifying import text_classifier
-from d2tjax.runtime.curriculum import Curriculum, Lessons, relation_lessons, without_starts
+from d2tjax.runtime.curriculum import (
+    Curriculum,
+    Lessons,
+    Splits,
+    ranking_lessons,
+    relation_lessons,
+    training_splits,
+    without_starts,
+)
 from d2tjax.runtime.default import settings_of_training
+from d2tjax.runtime.deriving import deriver
 from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder
 from d2tjax.runtime.generation import Generator
 from d2tjax.runtime.loading import load_network, open_run
 from d2tjax.runtime.loop import Loop
 from d2tjax.runtime.run import Input, Run
+from d2tjax.runtime.stepwise import greedy_texts
 from d2tjax.runtime.teacher import Teacher
+from d2tjax.runtime.templates import Templates
 from d2tjax.runtime.validation import Validator
 from d2tjax.runtime.warm_start import adopt, borrow, first_features, fresh_params
 from d2tjax.seams import Params
@@ -67,10 +89,11 @@ def train(
     changes, folder, name = parse_overrides(overrides), RunFolder(out), os.fspath(recipe or "")
     if isinstance(data, str | os.PathLike):
         changes["data.source"] = os.fspath(data)
-    devices = Devices.first(recipes.load(name, changes).devices)
+    given = recipes.load(name, changes)
+    devices = Devices.first(given.devices)
     folder.check_is_free()
     if data is not None and "data.source" not in changes:
-        changes["data.source"] = folder.keep_rows(python_rows(data))
+        changes["data.source"] = folder.keep_rows(python_rows(data), given.data.image)
     dataset = Dataset(recipes.load(name, changes).data)
     hosts.leader_first(lambda: dataset.require("train"))
     config = settings_of_training(name, changes, dataset)
@@ -89,7 +112,9 @@ def objective_of(model: Model, stage: Stage, features: Features, devices: Device
     if isinstance(model, Classifier):
         return Classification(model, dtype)
     assert isinstance(model, Seq2Seq)
-    return Likelihood(model, stage.loss, dtype, features.sentence_ends)
+    unwanted = features.spellings(stage.loss.unwanted)
+    write = functools.partial(greedy_texts, model, features)
+    return Likelihood(model, stage.loss, dtype, features.sentence_ends, unwanted, write)
 
 
 def batches_of(lessons: Lessons, config: Train, seed: int, devices: Devices) -> Batches:
@@ -112,6 +137,7 @@ class _Training:
         self.folder, self.devices, self._check_claim = folder, devices, check_claim
         self.dataset = dataset
         self._checker: Checker | None = None
+        self._lacks_templates = bool(config.data.templates)
         init = config.init and str(locate(config.init))
         teacher = config.teacher
         if teacher not in (None, NO_TEACHER):
@@ -126,16 +152,26 @@ class _Training:
         self.fingerprints = {split: fingerprint(self.dataset.split(split)) for split in SPLITS}
         if config.data.unlabelled:
             self.fingerprints[UNLABELLED] = fingerprint(self.dataset.unlabelled)
+        if config.data.lexicon:
+            self.fingerprints["lexicon"] = digest(read_lexicon(config.data))
         if folder.exists():
             folder.check_resumes(self.config, self.fingerprints)
         self.teacher = Teacher(self.config, folder) if config.has_teacher else None
 
     @functools.cached_property
+    def splits(self) -> Splits:
+        return training_splits(self.dataset, deriver(self.config))
+
+    @functools.cached_property
+    def templates(self) -> Templates:
+        return Templates(Retriever.of(self.splits["train"]), self.features, self.config)
+
+    @functools.cached_property
     def features(self) -> Features:
-        examples = self.dataset.split("train")
+        examples = self.splits["train"]
         if self.teacher and self.config.data.unlabelled:
             # The student must know their fields, and the words of a teacher that has any yet.
-            records = without_starts(self.dataset.unlabelled)
+            records = without_starts(self.splits[UNLABELLED])
             if self.config.teacher is not None:
                 records = self.teacher.relabel({UNLABELLED: records})[UNLABELLED]
             examples = [*examples, *records]
@@ -148,6 +184,7 @@ class _Training:
         if config.model.extracts:
             return learn_mentions(examples, config.data.min_count)
         features = learn_features(examples, config.data, first_features(config))
+        features = with_extras(features, examples, config)
         if any(stage.model.decoder.kind == "transformer" for stage in stages_of(config)):
             features = with_links(features, examples)
         if all(stage.component != RERANKER for stage in config.stages.values()):
@@ -158,7 +195,7 @@ class _Training:
 
     @functools.cached_property
     def curriculum(self) -> Curriculum:
-        return Curriculum(self.dataset, self.features, self.config)
+        return Curriculum(self.splits, self.features, self.config)
 
     def fit_stages(self) -> None:
         stages = stages_of(self.config)
@@ -173,6 +210,8 @@ class _Training:
                 continue
             if stage.model.writes and self._checker is None and self.features.uses:
                 self._checker = self._settled_checker()
+            if stage.model.writes and self._lacks_templates:
+                self._choose_templates()
             # Later stages were built on this one's weights, so it cannot go on.
             if any(self.folder.stage(later.name).has_checkpoint() for later in stages[index + 1 :]):
                 log.info(f"{stage.name}: already trained")
@@ -185,6 +224,8 @@ class _Training:
             )
             self.folder.write_manifest(self.config, self.fingerprints)
             self.folder.write_features(self.features)
+            if self.config.data.templates:
+                self.folder.write_templates(self.templates.retriever)
             if self.teacher:
                 self.teacher.save_texts()
             if params is None:
@@ -194,12 +235,18 @@ class _Training:
                 self.folder.write_teacher_texts(None)
             loop.fit(params, (self.config.seed + index) % 2**32)
 
+    def _choose_templates(self) -> None:
+        self.templates.load_ranker(self.folder, self.devices)
+        self.splits = {name: self.templates(own) for name, own in self.splits.items()}
+        self.curriculum = Curriculum(self.splits, self.features, self.config)
+        self._lacks_templates = False
+
     def _settled_checker(self) -> Checker:
         """Once its classifier is trained, it can tell which paraphrased fields the texts state."""
         classifier = text_classifier(self.folder, self.config, self.features, self.devices)
         if any(use.need is None for use in self.features.uses):
             # It can learn the training texts by heart, and so seem to read what none of them says.
-            held_out = self.dataset.split("valid") or self.dataset.split("train")
+            held_out = self.splits["valid"] or self.splits["train"]
             examples = spread(held_out, _EXAMPLES_READ)
             gains = Checker(self.features, classifier).gains(examples)
             uses = hosts.once(lambda: with_needs(self.features.uses, gains))
@@ -217,6 +264,8 @@ class _Training:
         teacher = self.teacher if stage.component == GENERATOR else None
         if stage.model.extracts:
             lessons = relation_lessons(self.dataset, self.features)
+        elif stage.component == RANKER:
+            lessons = ranking_lessons(self.splits, self.templates)
         else:
             lessons = self.curriculum.lessons(stage, teacher, self._checker)
         batches = batches_of(lessons, train, self.config.seed, devices)
@@ -249,11 +298,12 @@ class _Training:
         if self.folder.stage(stage.name).has_checkpoint():
             return params
         if before := [each.name for each in earlier if each.component == stage.component]:
-            trained, features = self.folder.stage(before[-1]).read_weights(), self.features
-            origin = f"stage {before[-1]}"
+            trained = self.folder.stage(before[-1]).read_weights(for_training=True)
+            features, origin = self.features, f"stage {before[-1]}"
         elif self.config.init and stage.model.writes:
             run = load_network(self.config.init)
-            trained, features, origin = run.params, run.features, f"init={self.config.init}"
+            trained = run.stage_folder.read_weights(for_training=True)
+            features, origin = run.features, f"init={self.config.init}"
         elif self.teacher and stage.component == GENERATOR and stage.train.start_from_teacher:
             run = self.teacher.run
             return (

@@ -22,6 +22,7 @@ from d2tjax.seams import Params
 _WORD_AXES = {"words/table": 1, "output/kernel": 1, "output/bias": 0, "encoder/words/table": 1}
 _GROWING = re.compile(
     r"(table|encoder|field_vectors)/(field|row|start|end)/embedding|decoder/attention/links"
+    r"|tags_\d+/embedding"
     r"|(count|reconstructor/(entity|field|value))/(kernel|bias)"
 )
 

@@ -49,9 +49,7 @@ def with_the_expert(target, starts):
         return words, jnp.zeros(words.shape)
 
     editor = Editor(lambda source: source.ids, inspect, lambda target, *_: target, choose)
-    return refine(
-        editor, SourceBatch(*[target] * len(SourceBatch._fields)), starts, PLAN, knobs(min_length=0)
-    )
+    return refine(editor, SourceBatch.of_text(target), starts, PLAN, knobs(min_length=0))
 
 
 @given(texts, texts)

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 from d2tjax.data.batch import BEGIN
-from tests.helpers import MODELS, TABLE_MODELS, VOCABULARY, random_batch, random_model
+from tests.helpers import (
+    MODELS,
+    TABLE_MODELS,
+    TEXT_MODELS,
+    VOCABULARY,
+    batch_for,
+    random_batch,
+    random_model,
+)
 
 
 def teacher_forced(model, params, source, target):
@@ -14,10 +22,10 @@ def teacher_forced(model, params, source, target):
     return np.asarray(jax.jit(log_probs)(params, source, target))
 
 
-@pytest.mark.parametrize("name", MODELS | TABLE_MODELS)
+@pytest.mark.parametrize("name", MODELS | TABLE_MODELS | TEXT_MODELS)
 def test_stepwise_decoding_equals_teacher_forcing(name):
     model, params = random_model(name)
-    source, target, *_ = random_batch()
+    source, target, *_ = batch_for(model)
 
     @jax.jit
     def stepwise(params, source, previous):
@@ -37,11 +45,13 @@ def test_stepwise_decoding_equals_teacher_forcing(name):
     np.testing.assert_allclose(np.exp(steps).sum(-1), 1, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", MODELS | TABLE_MODELS)
+@pytest.mark.parametrize("name", MODELS | TABLE_MODELS | TEXT_MODELS)
 def test_padding_changes_nothing(name):
     model, params = random_model(name)
-    source, target, *_ = random_batch()
-    wider = jax.tree.map(lambda leaf: np.pad(leaf, ((0, 0), (0, 3))), source)
+    source, target, *_ = batch_for(model)
+    padding = ((0, 0), (0, 3), (0, 0))
+    wider = jax.tree.map(lambda leaf: np.pad(leaf, padding[: leaf.ndim]), source)
+    wider = wider._replace(image=source.image)
     narrow = teacher_forced(model, params, source, target)
     wide = teacher_forced(model, params, wider, target)
     np.testing.assert_allclose(wide[..., : narrow.shape[-1]], narrow, atol=1e-4)

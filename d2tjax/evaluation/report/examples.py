@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import regex
 
+from d2tjax.data.batch import END
 from d2tjax.data.batching import source_batch
 from d2tjax.data.datasets import Dataset
 from d2tjax.data.delexicalise import is_placeholder
@@ -93,13 +94,15 @@ def _heat_maps(run: NetworkRun, examples: Sequence[Example], texts: list[str]) -
     gates = (
         None if prediction.copy_logit is None else jax.nn.sigmoid(prediction.copy_logit).tolist()
     )
+    knowledge = [_knowledge(run, row) for row in rows]
+    width = sources.ids.shape[1]
     return [
         HeatMap(
-            _source_labels(run, row),
+            _source_labels(run, row) + knowledge[number],
             [
                 (
                     run.features.decode([word], row),
-                    weights[at][: len(row.ids)],
+                    weights[at][: len(row.ids)] + weights[at][width:][: len(knowledge[number])],
                     gates[number][at] if gates else None,
                 )
                 for at, word in enumerate(row.targets[0][:-1])
@@ -109,6 +112,11 @@ def _heat_maps(run: NetworkRun, examples: Sequence[Example], texts: list[str]) -
             zip(rows, forced.readout.attention.tolist(), strict=True)
         )
     ]
+
+
+def _knowledge(run: NetworkRun, row: Encoded) -> list[str]:
+    words = filter(None, row.second) if run.features.extras.second == "knowledge" else ()
+    return [run.features.decode([word], row) if word > END else "|" for word in words]
 
 
 def _source_labels(run: NetworkRun, row: Encoded) -> list[str]:
