@@ -1,4 +1,4 @@
-"""Large inputs: `python -m benchmarks.scaling scores`, `wikibio [ARTICLES]` or `feed`."""
+"""Large inputs: `python -m benchmarks.scaling scores|wikibio [ARTICLES]|rows [N]|feed`."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks.peers import run
 from d2tjax import recipes
 from d2tjax.config.schema import Data
+from d2tjax.data import synthetic
 from d2tjax.data.batching import Batches
 from d2tjax.data.datasets import Dataset
 from d2tjax.data.learning import learn_features
@@ -50,8 +51,8 @@ def scores() -> dict[str, object]:
     random.Random(0).shuffle(texts)
 
     def seconds(metrics: str, count: int, first: int) -> float:
+        references = [tuple(texts[at + 1 : at + 3]) for at in range(first, first + count)]
         started = time.perf_counter()
-        references = [texts[at + 1 : at + 3] for at in range(first, first + count)]
         Scorer(references, metrics)(texts[first : first + count])
         return time.perf_counter() - started
 
@@ -89,6 +90,25 @@ def wikibio(articles: str = "58266") -> dict[str, object]:
     return dict(results)
 
 
+def rows(count: str = "1000000") -> dict[str, object]:
+    """Training with no recipe on so many made rows, for 300 steps a stage, and texts for all."""
+    results = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        file, tenth, out = (Path(scratch, name) for name in ("all.csv", "tenth.csv", "run"))
+        synthetic.write(file, int(count))
+        synthetic.write(tenth, int(count) // 10)
+        commands = {
+            "train": ("train", "--data", file, "--out", out, "train.steps=300"),
+            "generate a tenth": ("generate", out, tenth),
+            "generate": ("generate", out, file),
+        }
+        for name, arguments in commands.items():
+            done = run(sys.executable, "-m", "d2tjax", *arguments, environment={})
+            results[name] = {"seconds": done.seconds, "peak_gb": done.peak_gb}
+            print(name, results[name], file=sys.stderr)
+    return dict(results)
+
+
 def feed() -> dict[str, object]:
     """Real target tokens per second in five epochs of E2E's batches, built by one thread."""
     config = recipes.load("pointer-generator", {"data.source": "e2e"})
@@ -105,5 +125,5 @@ def feed() -> dict[str, object]:
 
 if __name__ == "__main__":
     case, *arguments = sys.argv[1:]
-    cases: dict[str, Callable[..., object]] = {"scores": scores, "wikibio": wikibio, "feed": feed}
+    cases: dict[str, Callable[..., object]] = {f.__name__: f for f in (scores, wikibio, rows, feed)}
     print(json.dumps(cases[case](*arguments), indent=2))

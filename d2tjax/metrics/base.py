@@ -1,8 +1,8 @@
 """What a metric is given, and what it offers."""
 
-import functools
-from collections.abc import Sequence
-from typing import Protocol, TypeAlias
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from jaxtyping import Float
@@ -28,18 +28,25 @@ class Extractor(Protocol):
     def relations(self, texts: Sequence[str], games: Sequence[Game]) -> list[list[Relation]]: ...
 
 
+T = TypeVar("T")
+
+
 class Texts:
     """Texts with the input that each belongs to. Metrics share their tokens and counts."""
 
     def __init__(self, texts: Sequence[str], inputs: Indices) -> None:
         self.texts, self.inputs = texts, inputs
-        self.ngrams = functools.cache(self._ngrams)
+        self._ngrams: dict[tuple[Tokeniser, bool], Ngrams] = {}
 
-    def _ngrams(self, tokeniser: Tokeniser, pooled: bool = False) -> Ngrams:
+    def ngrams(self, tokeniser: Tokeniser, pooled: bool = False) -> Ngrams:
         """Grouped by input, or `pooled` in one group."""
-        if pooled:
-            return self.ngrams(tokeniser).pooled()
-        return Ngrams([tokeniser.split(text) for text in self.texts], self.inputs)
+        if (key := (tokeniser, pooled)) not in self._ngrams:
+            self._ngrams[key] = (
+                self.ngrams(tokeniser).pooled()
+                if pooled
+                else Ngrams(list(map(tokeniser.split, self.texts)), self.inputs)
+            )
+        return self._ngrams[key]
 
 
 class References(Texts):
@@ -51,9 +58,9 @@ class References(Texts):
         extractor: Extractor | None = None,
     ) -> None:
         self.extractor, self.firsts = extractor, [own[0] for own in groups]
-        self.shared = functools.cache(lambda prepare: prepare(self))
-        """What `prepare` makes of the references, made once for all the metrics that ask."""
-        groups = [[*own, *["<null>"] * (convention.least_references - len(own))] for own in groups]
+        self._shared: dict[object, Any] = {}
+        if (least := convention.least_references) > 1:
+            groups = [(*own, *["<null>"] * (least - len(own))) for own in groups]
         self.sizes = np.array([len(own) for own in groups])
         super().__init__(
             [t for own in groups for t in own], np.arange(len(groups)).repeat(self.sizes)
@@ -69,6 +76,20 @@ class References(Texts):
     @property
     def signature(self) -> str:
         return f"nrefs:{self.sizes[0] if np.ptp(self.sizes) == 0 else 'var'}"
+
+    def shared(self, prepare: Callable[["References"], T]) -> T:
+        """What `prepare` makes of the references, made once for all the metrics that ask."""
+        if prepare not in self._shared:
+            self._shared[prepare] = prepare(self)
+        return self._shared[prepare]
+
+    def part(self, start: int, end: int) -> "References":
+        """Those of some inputs, tokenised as all are."""
+        edges = np.append(self._firsts, len(self.texts))[start : end + 1].tolist()
+        groups = [self.texts[first:last] for first, last in itertools.pairwise(edges)]
+        part = References(groups, None, self.convention)
+        part.is_chinese, part.words = self.is_chinese, self.words
+        return part
 
     def sources(self, metric: str) -> Sequence[Source]:
         if self._sources is None:

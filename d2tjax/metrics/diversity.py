@@ -4,7 +4,7 @@ import numpy as np
 
 from d2tjax.errors import D2TError
 from d2tjax.metrics.base import Averaged, Metric, References, Scores, Statistics, Texts, ratio
-from d2tjax.metrics.ngrams import Indices, Ngrams, Values
+from d2tjax.metrics.ngrams import Counts, Indices, Ngrams, Values
 
 _ORDERS = range(1, 5)
 # The matches that an order without any is given: the first method of Chen and Cherry 2014.
@@ -71,17 +71,22 @@ class SelfBleu(Metric):
     def scores(self, outputs: Texts) -> Scores:
         if len(outputs.texts) < 2:
             raise D2TError("self_bleu needs at least two outputs")
-        own, matches = outputs.ngrams(self._words, True), []
-        for n in _ORDERS:
-            counts = own.counts(n)
-            # Only a text that alone has the most of an n-gram is clipped, to the runner-up's count.
-            is_top = counts.times == counts.most[counts.slot]
-            is_alone = is_top & (np.bincount(counts.slot, is_top)[counts.slot] == 1)
-            runner_up = counts._replace(times=counts.times * ~is_alone).most[counts.slot]
-            matches.append(own.sum_by_text(n, np.minimum(counts.times, runner_up)))
+        own, size = outputs.ngrams(self._words, True), len(outputs.texts)
+        matches = [np.zeros(size) for _ in _ORDERS]
+        for n, found in zip(_ORDERS, matches, strict=True):
+            for counts in own.in_blocks(n):
+                found += np.bincount(counts.text, _in_others(counts), size)
         return {
             "self_bleu": _bleu(own, matches, _closest(own.lengths, np.sort(own.lengths), skip=1))
         }
+
+
+def _in_others(counts: Counts) -> Indices:
+    """Only a text that alone has the most of an n-gram is clipped, to the runner-up's count."""
+    is_top = counts.times == counts.most[counts.slot]
+    is_alone = is_top & (np.bincount(counts.slot, is_top)[counts.slot] == 1)
+    runner_up = counts._replace(times=counts.times * ~is_alone).most[counts.slot]
+    return np.minimum(counts.times, runner_up)
 
 
 def _closest(lengths: Indices, choices: Indices, skip: int) -> Values:

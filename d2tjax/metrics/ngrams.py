@@ -23,12 +23,8 @@ _BLOCK_TOKENS = 1 << 14
 
 
 def _mix(x: UInt64[np.ndarray, " N"]) -> UInt64[np.ndarray, " N"]:
-    mixed = np.empty_like(x)
-    # In stretches that stay in the cache.
-    for at in range(0, len(x), _BLOCK_TOKENS):
-        part = (x[at : at + _BLOCK_TOKENS] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed[at : at + _BLOCK_TOKENS] = part ^ (part >> np.uint64(32))
-    return mixed
+    spread = (x + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return spread ^ (spread >> np.uint64(32))
 
 
 def _word_hash(word: str) -> int:
@@ -64,7 +60,7 @@ class Counts(NamedTuple):
 
     def seen_in(self, other: "Counts") -> Indices:
         """For each entry, the most that a text of the same group in `other` has of its n-gram."""
-        most = np.zeros(len(self.keys), int)
+        most = np.zeros(len(self.keys), np.int32)
         here, there = intersect(self.keys, other.keys)
         most[here] = other.most[there]
         return most[self.slot]
@@ -85,31 +81,33 @@ class Ngrams:
     def __init__(self, texts: Sequence[Tokens], groups: Indices) -> None:
         self.texts, self.groups = texts, groups
         self.lengths = np.fromiter(map(len, texts), int, len(texts))
-        self.text_at = np.repeat(np.arange(len(texts)), self.lengths)
-        self._left = np.repeat(np.cumsum(self.lengths), self.lengths) - np.arange(len(self.text_at))
+        self.text_at = np.repeat(np.arange(len(texts), dtype=np.int32), self.lengths)
+        self._ends = np.cumsum(self.lengths)
         if isinstance(texts[0], str):
             joined = "".join(map(str, texts)).encode("utf-32-le", "surrogatepass")
-            tokens = np.frombuffer(joined, np.uint32).astype(np.uint64)
+            self._tokens = _mix(np.frombuffer(joined, np.uint32).astype(np.uint64))
         else:
-            words = list(itertools.chain.from_iterable(texts))
-            hashes = {word: _word_hash(word) for word in set(words)}
-            tokens = np.fromiter(map(hashes.__getitem__, words), np.uint64, len(words))
-        self._hashes = [_mix(tokens)]
-        self.counts = functools.cache(self._count)
+            hashes = map(functools.cache(_word_hash), itertools.chain.from_iterable(texts))
+            self._tokens = np.fromiter(hashes, np.uint64, len(self.text_at))
+        self._counts: dict[int, Counts] = {}
 
     def pooled(self) -> Self:
         """The same texts as one group."""
         other = copy.copy(self)
-        other.groups, other.counts = np.zeros_like(self.groups), functools.cache(other._count)
+        other.groups, other._counts = np.zeros_like(self.groups), {}
         return other
 
-    def hashes(self, order: int) -> UInt64[np.ndarray, " tokens"]:
-        """Of the n-gram that starts at each position, where there is one."""
-        while len(self._hashes) < order:
-            self._hashes.append(
-                _mix(_mix(self._hashes[-1]) + np.roll(self._hashes[0], -len(self._hashes)))
-            )
-        return self._hashes[order - 1]
+    def hashes(
+        self, order: int, start: int = 0, end: int | None = None
+    ) -> UInt64[np.ndarray, " N"]:
+        """Of the n-gram that starts at each position, where there is one. None is kept: fresh
+        memory can cost more than the sums."""
+        hashes = self._tokens[start:end]
+        for step in range(start + 1, start + order):
+            following = self._tokens[step : step + len(hashes)]
+            hashes = _mix(hashes)
+            hashes[: len(following)] += following
+        return _mix(hashes)
 
     def totals(self, order: int) -> Indices:
         """The n-grams of each text."""
@@ -123,11 +121,18 @@ class Ngrams:
         own = self.counts(order)
         return np.minimum(own.times, own.seen_in(other.counts(order)))
 
+    def in_blocks(self, order: int) -> Iterator[Counts]:
+        """Each holds whole slots. Its sort fits the cache, so the cost is linear."""
+        return (_count_block(*block) for block in self._blocks(order))
+
+    def counts(self, order: int) -> Counts:
+        if order not in self._counts:
+            self._counts[order] = self._count(order)
+        return self._counts[order]
+
     def _count(self, order: int) -> Counts:
-        """A block at a time: each sort then fits the cache, and the cost is linear."""
         parts, entries, slots = [], 0, 0
-        for block in self._blocks(order):
-            part = _count_block(*block)
+        for part in self.in_blocks(order):
             parts.append(part._replace(slot=part.slot + slots, first=part.first + entries))
             entries, slots = entries + len(part.text), slots + len(part.keys)
         return Counts(*map(np.concatenate, zip(*parts, strict=True)))
@@ -147,14 +152,15 @@ class Ngrams:
         return (np.concatenate(parts, 1) for parts in zip(*dealt, strict=True))
 
     def _stretch(self, order: int, start: int, end: int) -> _Block:
-        positions = start + np.flatnonzero(self._left[start:end] >= order)
+        texts = self.text_at[start:end]
+        places = np.flatnonzero(self._ends[texts] >= start + order + np.arange(len(texts)))
         # The group takes the top bits of a key, so keys rise from block to block.
-        texts, bits = self.text_at[positions], int(self.groups[-1]).bit_length()
-        keys = (self.hashes(order)[positions] >> np.uint64(bits + 1)).view(int)
+        positions, texts, bits = start + places, texts[places], int(self.groups[-1]).bit_length()
+        keys = (self.hashes(order, start, end)[places] >> np.uint64(bits + 1)).view(int)
         return np.stack([positions, texts, self.groups[texts] << 63 - bits | keys])
 
     def _block_starts(self) -> list[int]:
-        starts = (np.cumsum(self.lengths) - self.lengths)[starts_of_runs(self.groups)]
+        starts = (self._ends - self.lengths)[starts_of_runs(self.groups)]
         return [*starts[starts_of_runs(starts // _BLOCK_TOKENS)].tolist(), len(self.text_at)]
 
 
@@ -173,11 +179,9 @@ def _count_block(positions: Indices, texts: Indices, keys: Indices) -> Counts:
     slots, places = ranked >> 32, ranked & 0xFFFFFFFF
     texts = texts[places]
     entries = np.flatnonzero(starts_of_runs(slots, texts))
-    return Counts(
-        texts[entries],
-        np.diff(entries, append=len(slots)),
-        positions[places[entries]],
-        slots[entries],
-        keys[is_new],
-        np.flatnonzero(is_new[entries]),
+    columns = texts[entries], np.diff(entries, append=len(slots)), positions[places[entries]]
+    text, times, position, slot, first = (
+        each.astype(np.int32)
+        for each in (*columns, slots[entries], np.flatnonzero(is_new[entries]))
     )
+    return Counts(text, times, position, slot, keys[is_new], first)

@@ -17,6 +17,7 @@ from d2tjax.metrics.cider import Cider
 from d2tjax.metrics.conventions import convention_named
 from d2tjax.metrics.meteor import Meteor
 from d2tjax.metrics.parent import Parent
+from d2tjax.metrics.parts import InParts
 from d2tjax.metrics.precision import Bleu, Nist
 from d2tjax.metrics.rouge import RougeL, RougeN
 from d2tjax.metrics.slots import SlotErrors
@@ -24,13 +25,13 @@ from d2tjax.metrics.slots import SlotErrors
 Names = Sequence[str] | str | None
 
 METRICS: dict[str, Callable[[References], Metric]] = {
-    "bleu": Bleu,
-    "chrf": Chrf,
+    "bleu": partial(InParts, Bleu),
+    "chrf": partial(InParts, Chrf),
     "nist": partial(Nist, name="nist", order=5),
     "nist_4": partial(Nist, name="nist_4", order=4),
     "meteor": Meteor,
-    **{f"rouge_{n}": partial(RougeN, order=n) for n in (1, 2, 4)},
-    "rouge_l": RougeL,
+    **{f"rouge_{n}": partial(InParts, partial(RougeN, order=n)) for n in (1, 2, 4)},
+    "rouge_l": partial(InParts, RougeL),
     "cider": Cider,
     "parent": Parent,
     "ser": SlotErrors,
@@ -70,7 +71,7 @@ class Scorer:
         sources: Sequence[Source] | None = None,
         extractor: Extractor | None = None,
     ) -> None:
-        groups = [[texts] if isinstance(texts, str) else list(texts) for texts in references]
+        groups = [(texts,) if isinstance(texts, str) else tuple(texts) for texts in references]
         if not groups:
             raise D2TError("there are no references to score against")
         for number, texts in enumerate(groups, 1):

@@ -20,13 +20,16 @@ class Tokeniser(NamedTuple):
     split: Callable[[str], Tokens]
 
 
-def _by_chunk(split: Callable[[str], list[str]]) -> Callable[[str], list[str]]:
-    """For rules that never look across a space: each distinct chunk is cut once."""
+def _by_chunk(split: Callable[[str], list[str]]) -> Callable[[str], Tokens]:
+    """For rules that never look across a space: each distinct chunk is cut once.
+
+    The garbage collector passes over tuples of words, and would walk lists again and again.
+    """
     cached = functools.lru_cache(maxsize=1 << 18)(split)
-    return lambda text: list(itertools.chain.from_iterable(map(cached, text.split())))
+    return lambda text: tuple(itertools.chain.from_iterable(map(cached, text.split())))
 
 
-def _mteval(lower: Callable[[str], str]) -> Callable[[str], list[str]]:
+def _mteval(lower: Callable[[str], str]) -> Callable[[str], Tokens]:
     rules = Tokenizer13a()
     split = _by_chunk(lambda chunk: rules(lower(chunk)).split())
     return lambda text: split(text.rstrip().replace("-\n", ""))

@@ -139,4 +139,4 @@ def test_treebank_tokens_are_stanfords():
     expected = (
         "it is n't kid-friendly -lrb- 3.5 / 5 -rrb- you can not pay # 20-25 at st. john 's café"
     )
-    assert TREEBANK.split(text) == expected.split()
+    assert list(TREEBANK.split(text)) == expected.split()

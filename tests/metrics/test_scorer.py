@@ -4,7 +4,7 @@ import sacrebleu
 
 from d2tjax import D2TError, score
 from d2tjax.data import synthetic
-from d2tjax.metrics import METRICS, relations
+from d2tjax.metrics import METRICS, Scorer, relations
 
 OUTPUTS = ["Aroma is a cheap pub near the river.", "Zizzi serves Thai food."]
 REFERENCES = [
@@ -87,3 +87,13 @@ def test_an_empty_output_is_scored():
 def test_bad_arguments_are_named(outputs, references, metrics, message):
     with pytest.raises(D2TError, match=message):
         score(outputs, references, metrics=metrics)
+
+
+def test_scores_are_the_same_in_parts_and_when_those_are_kept(monkeypatch):
+    random = np.random.RandomState(0)
+    texts = [" ".join(random.choice(["a", "b", "cc", "甲"], 8)) for _ in range(30)] + ["甲乙丙"] * 4
+    references = [texts[at : at + 1 + at % 3] for at in range(1, 33)]
+    scorer = Scorer(references, "bleu,chrf,rouge_2,rouge_l")
+    whole = scorer(texts[:32])
+    monkeypatch.setattr("d2tjax.metrics.parts.INPUTS_AT_A_TIME", 5)
+    assert [scorer(texts[:32]) for _ in range(3)] == [whole] * 3
