@@ -102,9 +102,8 @@ CASES = {
             "CTranslate2",
             "texts/s",
             (T5,),
-            partial(t5_sides.ours_decode, batch_size=size),
+            partial(t5_sides.ours_decode, batch_size=size, fixed="float32"),
             partial(t5_sides.ctranslate2_decode, batch_size=size),
-            also_float32=(T5,),
         )
         for size in (1, 32)
     },

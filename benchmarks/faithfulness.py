@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import statistics
 import sys
 import time
 from collections.abc import Sequence
@@ -32,7 +33,7 @@ def compare(run: NetworkRun, examples: Sequence[Example], convention: str) -> No
     }
     found = {check: run.decode(examples, configs[check], findings=True) for check in configs}
     seconds: dict[bool, list[float]] = {False: [], True: []}
-    for check in (False, True) * 3:
+    for check in (False, True) * 5:
         started = time.perf_counter()
         run.decode(examples, configs[check])
         seconds[check].append(time.perf_counter() - started)
@@ -43,7 +44,7 @@ def compare(run: NetworkRun, examples: Sequence[Example], convention: str) -> No
             "missing": sum(len(each.missing or ()) for each in best),
             "unsupported": sum(len(each.unsupported or ()) for each in best),
             "strange_numbers": sum(map(_strange_numbers, examples, (c.text for c in best))),
-            "seconds": sorted(seconds[check])[1],
+            "seconds": statistics.median(seconds[check]),
         }
         print(json.dumps({"check": check} | {k: round(v, 2) for k, v in (scores | counts).items()}))
 

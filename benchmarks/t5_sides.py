@@ -38,12 +38,13 @@ def _quality(workload: Workload, side: str, batch_size: int, texts: list[str]) -
     return {"bleu": Scorer.of(_examples(workload, batch_size), "bleu", "plain")(texts)["bleu"]}
 
 
-def ours_decode(workload: Workload, precision: str, batch_size: int, fixed: str = "") -> Turn:
+def ours_decode(workload: Workload, precision: str, batch_size: int, fixed: str) -> Turn:
+    """In the `fixed` precision, whatever the race's."""
     rows = []
     for example in _examples(workload, batch_size):
         values = [record.value for record in example.source.records]
         rows.append({"triples": [values[at : at + 3] for at in range(0, len(values), 3)]})
-    precision = fixed or precision
+    precision = fixed
     trained_run(workload)
     (file := workload.home / "test.json").write_text(json.dumps(rows))
     result, texts = ours_timed(workload, file, precision, batch_size)

@@ -29,7 +29,7 @@ _MOST_CHOICES, _TEXTS_PER_CHOICE = 12, 10
 # The share of a word's uses in which the record has it too, above which it belongs to records.
 _BOUND_NUMBER, _BOUND_WORD = 0.5, 0.9
 # The share of a choice's uncertainty that the checker removes by reading the text.
-_REQUIRED_GAIN, _UNUSED_GAIN = 0.45, 0.1
+_REQUIRED_GAIN, _UNUSED_GAIN, _TEXTS_TO_DISMISS = 0.45, 0.1, 16
 
 Need = Literal["required", "optional", "unused"]
 
@@ -174,19 +174,25 @@ def _stated_by_user(config: Data, fields: list[str]) -> dict[str, set[str]]:
     return stated
 
 
-def with_needs(
-    uses: Iterable[Use], gains: Mapping[str, float], otherwise: Need = "unused"
-) -> tuple[Use, ...]:
-    """`gains` says how well the checker reads each paraphrased field, from 0 to 1."""
+class Gain(NamedTuple):
+    share: float
+    """Of a field's uncertainty, that the checker removes by reading a text."""
+    texts: int
+    """The held-out ones that this rests on."""
 
-    def need(gain: float) -> Need:
-        return (
-            "required"
-            if gain >= _REQUIRED_GAIN
-            else "optional"
-            if gain >= _UNUSED_GAIN
-            else "unused"
-        )
+    @property
+    def is_unclear(self) -> bool:
+        """A few texts can show that a field is stated, but not that it is not."""
+        return self.share < _REQUIRED_GAIN and self.texts < _TEXTS_TO_DISMISS
+
+
+def with_needs(
+    uses: Iterable[Use], gains: Mapping[str, Gain], otherwise: Need = "unused"
+) -> tuple[Use, ...]:
+    def need(gain: Gain) -> Need:
+        if gain.share >= _REQUIRED_GAIN:
+            return "required"
+        return "optional" if gain.share >= _UNUSED_GAIN or gain.is_unclear else "unused"
 
     return tuple(
         use._replace(need=use.need or (need(gains[use.field]) if use.field in gains else otherwise))

@@ -1,6 +1,7 @@
 """Pre-norm Transformer blocks. Q is the number of queries and N the number of keys."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -43,21 +44,34 @@ def norm_of(config: Blocks) -> nn.Module:
     return nn.LayerNorm() if config.norm == "layer" else nn.RMSNorm()
 
 
+def _thin_product(x: Array, right: Array, transposed: bool = False) -> Array:
+    """Of single rows. As a sum it reads a slice of `right` in place, which a product would copy."""
+    if transposed:
+        return (x * right).sum(-1)[..., None, :]
+    return (x.mT * right).sum(-2, keepdims=True)
+
+
 def attend(
-    query: Heads, keys: Heads, values: Heads, mask: Bool[Array, "#B #Q N"], bias: Bias = None
+    query: Heads,
+    keys: Heads,
+    values: Heads,
+    mask: Bool[Array, "#B #Q N"],
+    bias: Bias = None,
+    multiply: Callable[..., Array] = product,
 ) -> tuple[Heads, Float[Array, "B H Q N"]]:
-    scores = product(query, keys, True) * query.shape[-1] ** -0.5
+    scores = multiply(query, keys, True) * query.shape[-1] ** -0.5
     weights = masked_softmax(scores if bias is None else scores + bias, mask[:, None])
-    return product(weights, values), weights
+    return multiply(weights, values), weights
 
 
 def _attend_cache(query: Heads, cache: Cache, slots: Slots) -> Heads:
     """Attend within the smallest window that holds the slots in use: most texts are short."""
-    heads = query.shape[1]
+    heads, multiply = query.shape[1], _thin_product if query.shape[2] == 1 else product
 
     def within(size: int) -> Heads:
         mask, bias = jax.tree.map(lambda x: x[..., :size], (slots.readable, slots.bias))
-        return attend(query, cache[:, :heads, :size], cache[:, heads:, :size], mask, bias)[0]
+        keys, values = cache[:, :heads, :size], cache[:, heads:, :size]
+        return attend(query, keys, values, mask, bias, multiply)[0]
 
     return in_window(within, slots.highest + 1, _WINDOWS, cache.shape[2])
 

@@ -12,6 +12,7 @@ from d2tjax.data.example import Example, Source
 from d2tjax.data.features import Features
 from d2tjax.data.findings import Findings
 from d2tjax.data.labels import fact, labelled_text
+from d2tjax.data.uses import Gain
 from d2tjax.runtime.classifying import Classifying
 
 _TEXTS_AT_A_TIME, _LEAST_READ = 2048, 4
@@ -51,8 +52,8 @@ class Checker:
             findings = self(sources, [text for _, text in part], ids)
             yield from ((*pair, found) for pair, found in zip(part, findings, strict=True))
 
-    def gains(self, examples: Sequence[Example]) -> dict[str, float]:
-        """For each field of few values, the share of its uncertainty that a text removes."""
+    def gains(self, examples: Sequence[Example]) -> dict[str, Gain]:
+        """For each field of few values."""
         read = [self._read(example, text) for example in examples for text in example.references]
         chances, gains = self._chances([ids for _, ids in read]), {}
         for field, own in self._labels.items():
@@ -60,10 +61,11 @@ class Checker:
                 [[(field, v) in [r[:2] for r in source.records] for v in own] for source, _ in read]
             )
             right = chances[:, list(own.values())][holds]
+            gains[field] = Gain(0.0, len(right))
             if len(right) >= _LEAST_READ and (prior := (holds * holds.mean(0))[holds].mean()) < 1:
                 # The low end of what so few texts allow: a field wrongly required fails every row.
                 surely = right.mean() - 2 * right.std() / len(right) ** 0.5
-                gains[field] = float((surely - prior) / (1 - prior))
+                gains[field] = Gain(float((surely - prior) / (1 - prior)), len(right))
         return gains
 
     def _read(self, example: Example, text: str) -> tuple[Source, list[int]]:

@@ -88,7 +88,8 @@ def settings_for(shape: Shape) -> dict[str, Any]:
     width, batch, epochs, steps = 256, 64, 4, 1200
     if shape.texts < _SMALL:
         width, batch, steps = 128, 32, 800
-        settings |= {"data.min_count": 1, "loss.hide_rate": 0.2}
+        settings |= {"data.min_count": 1, "loss.hide_rate": 0.2, "model.dropout": 0.4}
+        settings |= {"stages.main": {}, "stages.reranker.model.dropout": 0.5}
     elif shape.texts >= _LARGE:
         width, batch, epochs = 512, 128, 2
         settings |= {"train.learning_rate": 0.002, "train.warmup": 500}

@@ -57,9 +57,7 @@ def schedule(
     if devices.is_one_cpu:
         most = max(1, _HYPOTHESES_PER_CORE // hypotheses)
         workers = min(cores(), -(-rows // (_HEAVY_ROWS if is_heavy else most)))
-        # A step takes as long to read such weights as to serve several rows, so none are spared.
-        is_long = is_heavy and total >= 2 * workers * rows
-        places = min(most, rows if is_long else rows // workers)
+        places = min(most, rows // workers)
     else:
         # A second call in flight keeps the devices busy while the host handles text.
         places, workers = round_up(rows, devices.count) // devices.count, 2

@@ -249,6 +249,12 @@ class _Training:
             held_out = self.splits["valid"] or self.splits["train"]
             examples = spread(held_out, _EXAMPLES_READ)
             gains = Checker(self.features, classifier).gains(examples)
+            unsettled = (use.field for use in self.features.uses if use.need is None)
+            if unclear := [f for f in unsettled if f in gains and gains[f].is_unclear]:
+                log.warning(
+                    f"too few held-out texts to tell whether {listed(unclear)} must be stated; "
+                    "say so with data.mandatory or data.unused, or name a larger data.valid"
+                )
             uses = hosts.once(lambda: with_needs(self.features.uses, gains))
             self.features = dataclasses.replace(self.features, uses=uses)
         by_use: dict[str, list[str]] = {}

@@ -9,7 +9,7 @@ from d2tjax.data.features import Features
 from d2tjax.data.files import read_mappings
 from d2tjax.data.findings import Inspector
 from d2tjax.data.learning import learn_features
-from d2tjax.data.uses import Use, Wording
+from d2tjax.data.uses import Gain, Use, Wording, with_needs
 
 ROWS = [
     {
@@ -98,3 +98,9 @@ def test_a_text_that_suits_both_values_states_neither(chances, missing):
     inspector = Inspector([Use("kids", False, "required", ("yes", "no"))], Wording((), ()))
     readings = {"kids": dict(zip(("yes", "no"), chances, strict=True))}
     assert inspector(Source((Record("kids", "yes"),)), "a pub", readings).missing == missing
+
+
+def test_a_few_held_out_texts_never_make_a_field_unused():
+    gains = {"few": Gain(-0.1, 9), "many": Gain(-0.1, 90), "clear": Gain(0.8, 9)}
+    uses = with_needs([Use(field, False, None) for field in gains], gains)
+    assert [use.need for use in uses] == ["optional", "unused", "required"]
