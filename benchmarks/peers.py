@@ -17,7 +17,7 @@ TORCH_ENVIRONMENT = {
     "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1",
     # d2tjax tells glibc to keep freed memory, so PyTorch gets the same.
     "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
 }
 
 # Later releases of OpenNMT-py train a copy model but cannot load it. This one's own pins are old.

@@ -26,7 +26,7 @@ from d2tjax.runtime.run import with_overrides
 HOME = BUILD / "texts"
 _COMPRESSION = "data.source=google_compression"
 _TAGGER = os.environ.get("SPACY_PIPELINE", "en_core_web_sm")
-_SORTED_LENGTHS, _UNSEEN_LENGTHS = range(5, 16), (20, 30)
+_SORTED_LENGTHS, _UNSEEN_LENGTHS = range(5, 16), (20, 25, 30)
 RUNS = {
     "seq2seq": ("seq2seq", _COMPRESSION),
     "pointer-generator": ("pointer-generator", _COMPRESSION),
@@ -43,7 +43,12 @@ RUNS = {
         "pointer-network",
         f"data.source={HOME}/numbers.csv",
         "loss.hide_rate=0",
-        "model.dropout=0",
+        *(
+            "model.dropout=0",
+            "train.epochs=16",
+            "train.learning_rate=0.005",
+            "train.validate_every=2000",
+        ),
     ),
 }
 _PLAIN = "stages.coverage.model.decoder.coverage=false", "stages.coverage.loss.coverage=0"
@@ -90,7 +95,7 @@ def _write_numbers() -> None:
     with open(HOME / "numbers.csv", "w", newline="") as file:
         writer = csv.DictWriter(file, ["numbers", "text"])
         writer.writeheader()
-        writer.writerows(_numbers(8000, _SORTED_LENGTHS, 0))
+        writer.writerows(_numbers(24_000, _SORTED_LENGTHS, 0))
 
 
 def _split(corpus: str, split: str) -> Sequence[Example]:

@@ -107,23 +107,48 @@ class AdditiveAttention(Attention):
         return {"query": Operand(self.query)}
 
     def scores(self, multiply: Multiply, memory: Memory, query: Query) -> Float[Array, "B K S"]:
-        state = multiply("query", query.state)
-        return _additive_scores(memory.keys, state, self.direction, query.coverage, self.spread)
+        covered = None if query.coverage is None else (query.coverage, self.spread)
+        return additive_scores(memory.keys, multiply("query", query.state), covered, self.direction)
 
     def __call__(self, multiply: Multiply, memory: Memory, query: Query) -> Float[Array, "B K S"]:
         return masked_softmax(self.scores(multiply, memory, query), memory.mask[:, None])
 
 
-# Recomputed for the gradient: keeping it would take B x S x D numbers at every step.
-@jax.checkpoint
-def _additive_scores(
+_Covered = tuple[Float[Array, "B K S"], Float[Array, " D"]] | None
+"""The coverage, and its weight."""
+
+
+def _hidden(
+    keys: Float[Array, "B S D"], query: Float[Array, "B K D"], covered: _Covered
+) -> Float[Array, "B K S D"]:
+    features = keys[:, None] + query[:, :, None]
+    return jnp.tanh(features if covered is None else features + covered[0][..., None] * covered[1])
+
+
+@jax.custom_vjp
+def additive_scores(
     keys: Float[Array, "B S D"],
     query: Float[Array, "B K D"],
+    covered: _Covered,
     direction: Float[Array, " D"],
-    coverage: Coverage,
-    coverage_weight: Float[Array, " D"] | None,
 ) -> Float[Array, "B K S"]:
-    features = keys[:, None] + query[:, :, None]
-    if coverage is not None and coverage_weight is not None:
-        features += coverage[..., None] * coverage_weight
-    return (jnp.tanh(features) * direction).sum(-1)
+    return _hidden(keys, query, covered) @ direction
+
+
+def _additive_backward(saved: tuple[Any, ...], gradient: Float[Array, "B K S"]) -> tuple[Any, ...]:
+    """It recomputes B x S x D numbers that every step would keep, and sums them by products."""
+    keys, query, covered, direction = jax.lax.optimization_barrier(saved)
+    hidden = _hidden(keys, query, covered)
+    slope = (1 - hidden**2) * direction
+
+    def over_places(weights: Float[Array, "B K S"], x: Array) -> Float[Array, "B K D"]:
+        return jnp.einsum("bks,bksd->bkd", weights, x)
+
+    if covered is not None:
+        coverage, weight = covered
+        covered = gradient * (slope @ weight), over_places(gradient * coverage, slope).sum((0, 1))
+    of_keys = (gradient[..., None] * slope).sum(1)
+    return of_keys, over_places(gradient, slope), covered, over_places(gradient, hidden).sum((0, 1))
+
+
+additive_scores.defvjp(lambda *inputs: (additive_scores(*inputs), inputs), _additive_backward)

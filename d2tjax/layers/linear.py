@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int
 from d2tjax.seams import Params
 
 weight_init = nn.initializers.glorot_uniform()
+_WIDE = 8192
 
 
 def with_precision(params: Params, dtype: DTypeLike) -> Params:
@@ -58,6 +59,16 @@ product = jax.custom_vjp(matmul, nondiff_argnums=(2,))
 product.defvjp(lambda x, right, transposed: (matmul(x, right, transposed), (x, right)), _backward)
 
 
+def _wide_backward(_: None, gradient: Array) -> tuple[Array, Array]:
+    """A CPU sums long columns several times faster as a product."""
+    rows = gradient.reshape(-1, gradient.shape[-1])
+    return gradient, jax.lax.optimization_barrier(jnp.ones(len(rows))) @ rows
+
+
+_add_wide = jax.custom_vjp(lambda y, bias: y + bias)
+_add_wide.defvjp(lambda y, bias: (y + bias, None), _wide_backward)
+
+
 def to_int8(x: Float[Array, "..."], axis: int) -> tuple[Int[Array, "..."], Float[Array, "..."]]:
     """Whole numbers, and the size of their step along each line of `axis`."""
     step = jnp.maximum(jnp.abs(x).max(axis, keepdims=True), 1e-30) * (1 / 127)
@@ -89,4 +100,7 @@ class Linear(nn.Module):
         y = _integer_product(x, kernel) * own["step"] if "step" in own else product(x, kernel)
         if "down" in own:
             y += product(product(x, own["down"]), own["up"])
-        return y + self.param("bias", nn.initializers.zeros, (width,)) if self.bias else y
+        if not self.bias:
+            return y
+        bias = self.param("bias", nn.initializers.zeros, (width,))
+        return _add_wide(y, bias) if width >= _WIDE else y + bias

@@ -36,7 +36,7 @@ sizes:
         model: {decoder: {coverage: false}}
       coverage:
         loss: {coverage: 1.0}
-        train: {epochs: 1, min_steps: 150, learning_rate: 0.001, warmup: 10}
+        train: {epochs: 1, min_steps: 300, warmup: 10, validate_every: 300}
   paper:
     data: {vocabulary_size: 50000}
     model:

@@ -23,6 +23,7 @@ SEARCH_OPTIONS = OPTIONS | {
 
 # The parameters of mallopt(3).
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_NEVER = -1
 
 
 def is_all_there_is() -> bool:
@@ -79,4 +80,4 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+        mallopt(_M_TRIM_THRESHOLD, _NEVER)

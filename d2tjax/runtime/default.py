@@ -13,6 +13,7 @@ from d2tjax.data.example import Example
 from d2tjax.data.lazy import spread
 from d2tjax.data.uses import WORDS, words_of
 from d2tjax.errors import D2TError
+from d2tjax.messages import log
 from d2tjax.pretrained import t5
 from d2tjax.pretrained.files import ModelFiles
 from d2tjax.runtime.folder import RunFolder
@@ -28,7 +29,7 @@ class Shape(NamedTuple):
 
 
 _EXAMPLES_INSPECTED = 100_000
-_SMALL, _LARGE, _MANY_FIELDS, _MANY_WORDS = 2_000, 200_000, 100, 15_000
+_TINY, _SMALL, _LARGE, _MANY_FIELDS, _MANY_WORDS = 500, 2_000, 200_000, 100, 15_000
 
 
 def settings_of_training(
@@ -41,7 +42,10 @@ def settings_of_training(
         return with_architecture(recipe, changes)
     if recipe or "size" in changes:
         return config
-    fitted = settings_for(_measure(dataset.require("train")))
+    shape = _measure(dataset.require("train"))
+    fitted = settings_for(shape)
+    if shape.texts < _TINY:
+        log.info("with so few texts, the pretrained recipe t5 is slower but may make fewer faults")
     if config.init:
         start, _ = RunFolder(config.init).read_manifest()
         if isinstance(start.model.decoder, RecurrentDecoder):
@@ -88,7 +92,7 @@ def settings_for(shape: Shape) -> dict[str, Any]:
     width, batch, epochs, steps = 256, 64, 4, 1200
     if shape.texts < _SMALL:
         width, batch, steps = 128, 32, 800
-        settings |= {"data.min_count": 1, "loss.hide_rate": 0.2, "model.dropout": 0.4}
+        settings |= {"data.min_count": 1, "loss.hide_rate": 0.2}
         settings |= {"stages.main": {}, "stages.reranker.model.dropout": 0.5}
     elif shape.texts >= _LARGE:
         width, batch, epochs = 512, 128, 2
@@ -104,6 +108,8 @@ def settings_for(shape: Shape) -> dict[str, Any]:
             "data.min_count": 1,
         }
     planned = max(steps, epochs * shape.texts // batch)
+    # The loss on a handful of texts is lowest long before a model has learned to state each field.
+    between = planned if shape.texts < _TINY else min(5000, 100 * max(1, planned // 1000))
     return settings | {
         "model.embedding": width // 2,
         "model.encoder.size": width,
@@ -113,5 +119,5 @@ def settings_for(shape: Shape) -> dict[str, Any]:
         "train.min_steps": steps,
         "train.buckets": 4,
         # With `train.patience`, this ends training once the validation loss stops falling.
-        "train.validate_every": min(5000, 100 * max(1, planned // 1000)),
+        "train.validate_every": between,
     }

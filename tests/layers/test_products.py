@@ -6,8 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from d2tjax.layers.attention import additive_scores
 from d2tjax.layers.cells import GRU, LSTM
-from d2tjax.layers.linear import product
+from d2tjax.layers.linear import Linear, product
 from d2tjax.layers.scan import Operand, multiplier, scan
 from tests.helpers import assert_trees_close
 
@@ -72,3 +73,28 @@ def test_cells_equal_those_of_flax():
             params[side + gate] = {"kernel": part, "bias": zero}
     expected, _ = nn.GRUCell(4).apply({"params": params}, hidden, x)
     assert_trees_close(GRU("cell", 4, 3).advance(multiply, (hidden,), 0, x), (expected,))
+
+
+def test_the_gradient_of_additive_scores_is_that_of_their_formula():
+    random = np.random.RandomState(0)
+    shapes = (2, 5, 4), (2, 3, 4), (2, 3, 5), (4,), (4,)
+    keys, query, *covered, direction = (np.float32(random.randn(*shape)) for shape in shapes)
+
+    def plain(keys, query, covered, direction):
+        features = keys[:, None] + query[:, :, None] + covered[0][..., None] * covered[1]
+        return (jnp.tanh(features) * direction).sum(-1)
+
+    def gradients(scores):
+        loss = jax.grad(lambda inputs: jnp.sin(scores(*inputs)).sum())
+        return jax.jit(loss)((keys, query, tuple(covered), direction))
+
+    assert_trees_close(gradients(additive_scores), gradients(plain))
+
+
+def test_a_wide_layer_s_bias_gets_the_sum_of_its_gradients():
+    layer, x = Linear(8192), np.ones((2, 3, 1), np.float32)
+    weights = np.float32(np.random.RandomState(0).randn(2, 3, 8192))
+    found = jax.grad(lambda own: (layer.apply(own, x) * weights).sum())(
+        layer.init(jax.random.key(0), x)
+    )
+    assert_trees_close(found["params"]["bias"], weights.sum((0, 1)))

@@ -149,7 +149,8 @@ def test_the_default_follows_the_data_and_yields_to_settings():
         recipes.load(None, None, settings_for(Shape(texts, 6, 500))) for texts in (200, 10**6)
     )
     assert small.model.decoder.size < large.model.decoder.size
-    assert small.train.validate_every < large.train.validate_every
+    assert small.train.validate_every == small.train.min_steps < large.train.validate_every
+    assert list(small.stages) == ["reranker", "main"]
     assert (
         recipes.load(None, None, settings_for(Shape(10**5, 1, 10**5))).data.tokeniser == "subword"
     )
