@@ -280,10 +280,12 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _has_one_second_source(self) -> Self:
-        if self.data.templates and (self.model.has_two_sources or self.model.gates_fields):
-            raise ValueError(
-                "data.templates needs an encoder with no field gate, and attention over one source"
-            )
+        attentions = {self.model.attention}
+        attentions |= {s.model.get("decoder", {}).get("attention") for s in self.stages.values()}
+        if sum(map(bool, (self.data.templates, *({"multi_source", "modality"} & attentions)))) > 1:
+            raise ValueError("a run reads only one of templates, knowledge and images")
+        if self.data.templates and self.model.gates_fields:
+            raise ValueError("data.templates needs an encoder with no field gate")
         if self.model.pretrained and (self.data.templates or self.data.tags):
             raise ValueError("a pretrained model has no place for data.templates or data.tags")
         return self

@@ -4,8 +4,17 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from d2tjax.data.batch import SourceBatch
-from d2tjax.data.images import ImageShape
+from d2tjax.data.batch import BEGIN, SourceBatch
+from d2tjax.data.delexicalise import with_values
+from d2tjax.data.example import ANSWER, Example, Source
+from d2tjax.data.images import ImageShape, shape_of
+from d2tjax.data.knowledge import Extractor, Knowledge
+from d2tjax.data.linearise import Layout, in_values
+from d2tjax.data.tags import aligned
+from d2tjax.data.tokenisers import SPECIAL_TOKENS, Tokeniser
+from d2tjax.errors import D2TError
+
+_BETWEEN_TERMS = SPECIAL_TOKENS[BEGIN]
 
 
 class Extras(NamedTuple):
@@ -36,3 +45,50 @@ NO_EXTRAS = Extras()
 
 def as_tuples(saved: Any) -> Any:
     return tuple(map(as_tuples, saved)) if isinstance(saved, list | tuple) else saved
+
+
+class ExtrasReader:
+    """Of examples that are derived and normalised."""
+
+    def __init__(self, extras: Extras, tokeniser: Tokeniser, knowledge: Knowledge | None) -> None:
+        self._extras, self._tokeniser = extras, tokeniser
+        self._extractor = knowledge and Extractor(knowledge)
+        self._labels = {own[0]: {label: at for at, label in enumerate(own)} for own in extras.tags}
+
+    def with_tags(self, example: Example, layout: Layout) -> Layout:
+        if not self._labels:
+            return layout
+        if ANSWER in self._labels and all(tag.kind != ANSWER for tag in example.source.tags):
+            raise D2TError(f"{example.place}: it has no answer; data.answer names the column")
+        tags = np.zeros((len(layout), len(self._labels)), np.int32)
+        tags[in_values(layout)] = aligned(example.source, self._tokeniser, self._labels)
+        return np.concatenate([layout, tags], 1)
+
+    def second_source(self, example: Example) -> tuple[Source, list[str]]:
+        """The source with just the knowledge and the image that are read, and its second text."""
+        source, extras = example.source, self._extras
+        if extras.second == "knowledge":
+            terms, tokens = self._knowledge(example)
+            return source._replace(knowledge=terms, image=""), tokens
+        if extras.image and (shape := shape_of(source.image, example.place)) != extras.image:
+            raise D2TError(f"{example.place}: its image has {shape}, and the run's {extras.image}")
+        if source.knowledge or source.image:
+            source = source._replace(knowledge=(), image=source.image if extras.image else "")
+        tokens = self._tokeniser.split(source.template) if extras.second else []
+        return source, tokens[: extras.second_tokens]
+
+    def _knowledge(self, example: Example) -> tuple[tuple[str, ...], list[str]]:
+        given, room = example.source.knowledge, self._extras.second_tokens
+        extracted = self._extractor(with_values(example.source)) if self._extractor else ()
+        terms: list[str] = []
+        tokens: list[str] = []
+        for term in dict.fromkeys((*given, *extracted)):
+            own = [_BETWEEN_TERMS] * bool(tokens) + self._tokeniser.split(term)
+            if len(tokens) + len(own) <= room:
+                terms.append(term)
+                tokens += own
+            elif term in given:
+                raise D2TError(
+                    f"{example.place}: its knowledge has more tokens than data.second_tokens={room}"
+                )
+        return tuple(terms), tokens

@@ -14,7 +14,7 @@ from jaxtyping import Bool
 
 from d2tjax.config.schema import Data, Decode
 from d2tjax.data import tokenisers
-from d2tjax.data.batch import BEGIN, END, PAD, UNKNOWN
+from d2tjax.data.batch import END, PAD, UNKNOWN
 from d2tjax.data.delexicalise import (
     delexicalise,
     is_placeholder,
@@ -22,15 +22,13 @@ from d2tjax.data.delexicalise import (
     relexicalise,
     with_values,
 )
-from d2tjax.data.example import ANSWER, Example, Record, Source
-from d2tjax.data.extras import NO_EXTRAS, Extras, as_tuples
+from d2tjax.data.example import Example, Record, Source
+from d2tjax.data.extras import NO_EXTRAS, Extras, ExtrasReader, as_tuples
 from d2tjax.data.findings import Inspector
-from d2tjax.data.images import shape_of
-from d2tjax.data.knowledge import Extractor, Knowledge
+from d2tjax.data.knowledge import Knowledge
 from d2tjax.data.linearise import Layout, Lineariser, in_values
 from d2tjax.data.pieces import Pieces
 from d2tjax.data.starts import starting_canvas
-from d2tjax.data.tags import Labels, aligned
 from d2tjax.data.tokenisers import GLUE, OPEN, SPECIAL_TOKENS, Tokeniser
 from d2tjax.data.uses import WORDS, Use, Wording, words_of
 from d2tjax.errors import D2TError, listed
@@ -224,8 +222,8 @@ class Features:
         if marks := {extra[new] for new in extra if new[0] == OPEN and not is_placeholder(new)}:
             # As unknown words they could be copied into the text.
             ids = [UNKNOWN if word in marks else word for word in ids]
-        layout = self._with_tags(example, layout)
-        example, second = self._with_second(example)
+        layout = self._extras.with_tags(example, layout)
+        source, second = self._extras.second_source(example)
         start, locks = starting_canvas(example.source, self.tokeniser)
         _check_length(example, "draft", len(start), "target", limits.max_target_tokens)
         for word in (*second, *start):
@@ -241,7 +239,7 @@ class Features:
             _check_length(example, "text", len(words), "target", limits.max_target_tokens)
             targets.append([known.get(word) or extra.get(word, UNKNOWN) for word in words] + [END])
         return Encoded(
-            example.source,
+            source,
             example.place,
             tokens,
             ids,
@@ -254,46 +252,8 @@ class Features:
         )
 
     @functools.cached_property
-    def _tag_labels(self) -> Labels:
-        return {own[0]: {label: at for at, label in enumerate(own)} for own in self.extras.tags}
-
-    def _with_tags(self, example: Example, layout: Layout) -> Layout:
-        if not (labels := self._tag_labels):
-            return layout
-        if ANSWER in labels and all(tag.kind != ANSWER for tag in example.source.tags):
-            raise D2TError(f"{example.place}: it has no answer; data.answer names the column")
-        tags = np.zeros((len(layout), len(labels)), np.int32)
-        tags[in_values(layout)] = aligned(example.source, self.tokeniser, labels)
-        return np.concatenate([layout, tags], 1)
-
-    @functools.cached_property
-    def _extractor(self) -> Extractor | None:
-        return self.knowledge and Extractor(self.knowledge)
-
-    def _with_second(self, example: Example) -> tuple[Example, list[str]]:
-        """`example` with just the knowledge and the image that are read, and its second text."""
-        source, extras = example.source, self.extras
-        if extras.image and (shape := shape_of(source.image, example.place)) != extras.image:
-            raise D2TError(f"{example.place}: its image has {shape}, and the run's {extras.image}")
-        terms, tokens = [], []
-        if extras.second == "template":
-            tokens = self.tokeniser.split(source.template)[: extras.second_tokens]
-        elif extras.second == "knowledge":
-            extracted = self._extractor(with_values(source)) if self._extractor else ()
-            for term in dict.fromkeys((*source.knowledge, *extracted)):
-                own = [SPECIAL_TOKENS[BEGIN]] * bool(tokens) + self.tokeniser.split(term)
-                if len(tokens) + len(own) <= extras.second_tokens:
-                    terms.append(term)
-                    tokens += own
-                elif term in source.knowledge:
-                    raise D2TError(
-                        f"{example.place}: its knowledge has more tokens than "
-                        f"data.second_tokens={extras.second_tokens}"
-                    )
-        if source.knowledge or source.image or terms:
-            image = source.image if extras.image else ""
-            example = example._replace(source=source._replace(knowledge=tuple(terms), image=image))
-        return example, tokens
+    def _extras(self) -> ExtrasReader:
+        return ExtrasReader(self.extras, self.tokeniser, self.knowledge)
 
     def _stand_ins_for(self, tokens: list[str]) -> dict[int, str]:
         known = self.token_ids

@@ -58,6 +58,8 @@ def read_lexicon(config: Data) -> Lexicon:
         term, head, tail = (cell_text(cells.get(n), n, row.place) for n in (_TERM, subject, other))
         for name in filter(None, (term, head, tail)):
             links[name] |= {tail: None} if name == head and tail else {}
+    if config.lexicon and not links:
+        raise D2TError(f"data.lexicon: {config.lexicon} has no terms")
     return tuple((term, *linked) for term, linked in links.items())
 
 

@@ -1,5 +1,6 @@
 """Tags on the words of a passage: from a row's columns, and onto any tokeniser's tokens."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -42,7 +43,9 @@ def answer_tag(
 
 def earlier_occurrences(cells: Iterable[Any], answer: str, start: str, place: str) -> int:
     """`start` counts the characters of a cell as it was written, before any tidying."""
-    at = int(start) if start.isdecimal() else -1
+    at = -1
+    with contextlib.suppress(ValueError):
+        at = int(number) if (number := float(start)).is_integer() else -1
     for cell in cells if at >= 0 else ():
         if isinstance(cell, str) and cell_text(cell[at:], ANSWER, place).startswith(answer):
             before, whole = (cell_text(text, ANSWER, place) for text in (cell[:at], cell))
@@ -56,14 +59,17 @@ def _occurrences(part: str, text: str) -> Iterator[Any]:
 
 
 def column_tags(records: Sequence[Record], kind: str, cell: Any, place: str) -> list[Tag]:
-    """One label for each word between spaces, or in Chinese for each character."""
+    """One label for each word or Chinese character of the longest value that fits."""
     items = cell if isinstance(cell, list | tuple) else cell_text(cell, kind, place).split()
-    value = next(iter(passages(records)), "")
-    words = list(_SPACED.finditer(value))
-    if len(words) != len(items) and has_unspaced(value):
-        words = list(_CHARACTERS.finditer(value))
-    if len(words) != len(items):
-        raise D2TError(f"{place}: {kind!r} has {len(items)} tags for {len(words)} tokens")
+    values = passages(records) or [""]
+    cuts = [(value, _SPACED) for value in values]
+    cuts += [(value, _CHARACTERS) for value in values if has_unspaced(value)]
+    for value, unit in cuts:
+        if len(words := list(unit.finditer(value))) == len(items):
+            break
+    else:
+        count = len((_CHARACTERS if has_unspaced(values[0]) else _SPACED).findall(values[0]))
+        raise D2TError(f"{place}: {kind!r} has {len(items)} tags for {count} tokens")
     labels = (cell_text(item, kind, place) for item in items)
     pairs = zip(labels, words, strict=True)
     return [

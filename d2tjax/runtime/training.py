@@ -5,8 +5,10 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from d2tjax import recipes
+from d2tjax.config.basics import Settings
 from d2tjax.config.parts import Template
 from d2tjax.config.resolve import Overrides, parse_overrides, stages_of
 from d2tjax.config.schema import (
@@ -75,6 +77,7 @@ from d2tjax.storage import PathLike, locate
 
 # Above this share of unknown words in the texts, the output will be visibly poor.
 _WORRYING_UNKNOWN_RATE = 0.05
+S = TypeVar("S", bound=Settings)
 _EXAMPLES_INSPECTED, _EXAMPLES_READ = 50_000, 1000
 
 
@@ -123,6 +126,27 @@ def batches_of(lessons: Lessons, config: Train, seed: int, devices: Devices) -> 
     return Batches(lessons.train, config, seed, *multiples, lessons.pools, devices.share)
 
 
+def _with_whole_paths(config: Config) -> Config:
+    """So that the run finds what it names from any working folder."""
+
+    def folders(section: S, *keys: str) -> S:
+        """These may also be names of models."""
+        paths = {key: locate(name) for key in keys if (name := getattr(section, key))}
+        return section.model_copy(
+            update={k: str(path) for k, path in paths.items() if path.is_dir()}
+        )
+
+    teacher = config.teacher
+    return config.model_copy(
+        update={
+            "data": folders(with_absolute_paths(config.data), "tagger", "vision"),
+            "model": folders(config.model, "pretrained"),
+            "init": config.init and str(locate(config.init)),
+            "teacher": teacher if teacher in (None, NO_TEACHER) else str(locate(teacher or "")),
+        }
+    )
+
+
 class _Training:
     """Checks everything that it can before it writes to the folder."""
 
@@ -138,16 +162,7 @@ class _Training:
         self.dataset = dataset
         self._checker: Checker | None = None
         self._lacks_templates = bool(config.data.templates)
-        init = config.init and str(locate(config.init))
-        teacher = config.teacher
-        if teacher not in (None, NO_TEACHER):
-            teacher = str(locate(teacher))
-        model, data = config.model, with_absolute_paths(config.data)
-        if model.pretrained and locate(model.pretrained).is_dir():
-            model = model.model_copy(update={"pretrained": str(locate(model.pretrained))})
-        self.config = config.model_copy(
-            update={"data": data, "init": init, "teacher": teacher, "model": model}
-        )
+        self.config = _with_whole_paths(config)
 
         self.fingerprints = {split: fingerprint(self.dataset.split(split)) for split in SPLITS}
         if config.data.unlabelled:

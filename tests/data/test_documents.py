@@ -38,6 +38,8 @@ def asked(**cells):
 def test_an_answer_is_its_first_whole_mention_or_the_one_at_its_offset():
     assert spans(asked(answer="ann"), "answer") == [("", 0, "Ann")]
     assert spans(asked(start=PASSAGE.rindex("Ann")), "answer") == [("", 25, "Ann")]
+    assert asked(start="26.0").source == asked(start=26).source
+    assert spans(asked(note="x" * 99), "pos") == spans(asked(), "pos")
     assert asked().source.key != asked(answer="Lee").source.key
     assert asked().source.records == (Record("passage", tidy(PASSAGE)),)
 
@@ -144,6 +146,9 @@ def test_terms_come_from_a_graph(tmp_path):
     assert extract(document("new york").source) == ["New York"]
     found = extract(document("goal1, 我有高血压").source)
     assert set(found) == {"goal1", "New York", "高血压", "oven9"}
+    file.write_text("term\n")
+    with pytest.raises(D2TError, match="has no terms"):
+        extractor(lexicon=str(file))
     file.write_text("name,kind\na,b\n")
     with pytest.raises(D2TError, match="line 2: a lexicon needs the column term"):
         extractor(lexicon=str(file))
