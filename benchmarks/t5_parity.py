@@ -14,6 +14,7 @@ import numpy as np
 import d2tjax
 from benchmarks.peers import program, run
 from benchmarks.sides import WORKERS
+from d2tjax.data.batch import PAD
 from d2tjax.data.batching import source_batch
 from d2tjax.data.datasets import Dataset
 from d2tjax.data.lazy import spread
@@ -59,11 +60,13 @@ def main(name: str, scratch: Path) -> None:
             for r in forced
         ]
     )
-    shared = len(features.tokeniser.vocabulary) + 1
-    gap = np.abs(logits[:, :shared] - np.load(files[1])[:, ids[:shared]]).max()
+    # T5 has one token for padding and for the beginning, and an export gives it the latter's row.
+    shared = slice(PAD + 1, len(features.tokeniser.vocabulary) + 1)
+    gap = np.abs(logits[:, shared] - np.load(files[1])[:, ids[shared]]).max()
     texts = [each.text for each in ours.decode(examples, ours.config)]
     unequal = [p for p in zip(texts, json.loads(done.output), strict=True) if p[0] != p[1].strip()]
-    result = {"logit_gap": float(gap), "same": f"{len(texts) - len(unequal)}/{len(texts)}"}
+    result = {"logit_gap": float(gap), "largest_logit": float(np.abs(logits[:, shared]).max())}
+    result |= {"same": f"{len(texts) - len(unequal)}/{len(texts)}"}
     print(json.dumps(result | {"unequal": unequal}, indent=2, ensure_ascii=False))
 
 

@@ -35,20 +35,25 @@ RUNS = {
     "no-answer": ("nqg", "data.tags=case"),
     "tagged": ("nqg", "data.tags=answer,case,pos,entity", f"data.tagger={_TAGGER}"),
     **{name: (name,) for name in ("multi-source-pointer", "superae", "multimodal")},
-    "no-vocabulary": ("multi-source-pointer", "model.copy_head=only"),
+    "no-vocabulary": (
+        "multi-source-pointer",
+        "model.copy_head=only",
+        "loss.unsaid_rate=0",
+        "loss.knowledge=0",
+    ),
     "no-knowledge": ("multi-source-pointer", "model.decoder.attention=additive"),
     "no-assistant": ("superae", "model.assistant=false"),
     "no-image": ("multimodal", "model.decoder.attention=additive"),
     "sorting": (
         "pointer-network",
         f"data.source={HOME}/numbers.csv",
-        "loss.hide_rate=0",
         *(
+            "model.encoder.kind=records",
+            "model.encoder.size=64",
             "model.dropout=0",
-            "train.epochs=16",
-            "train.learning_rate=0.005",
-            "train.validate_every=2000",
+            "loss.hide_rate=0",
         ),
+        *("train.epochs=10", "train.learning_rate=0.005", "train.validate_every=2000"),
     ),
 }
 _PLAIN = "stages.coverage.model.decoder.coverage=false", "stages.coverage.loss.coverage=0"
@@ -84,7 +89,7 @@ def _phase(name: str) -> list[str]:
 
 def _numbers(count: int, lengths: Sequence[int], seed: int) -> list[dict[str, str]]:
     chance = random.Random(seed)
-    lists = (chance.choices(range(100), k=chance.choice(lengths)) for _ in range(count))
+    lists = (chance.sample(range(100), k=chance.choice(lengths)) for _ in range(count))
     return [
         {"numbers": " ".join(map(str, own)), "text": " ".join(map(str, sorted(own)))}
         for own in lists
@@ -116,7 +121,7 @@ def _table(
     for name, texts in systems.items():
         found = scorer(texts, True, systems.get(baselines.get(name.replace("-", "_"), "")))
         table[name] = {
-            metric: f"{found[metric]:.1f} ({low:.1f} to {high:.1f})"
+            metric: f"{found[metric]:.2f} ({low:.1f} to {high:.1f})"
             + (
                 " {difference:+.1f}, p {p:.3f}".format(**found["against"][metric])
                 if "against" in found

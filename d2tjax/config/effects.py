@@ -151,6 +151,14 @@ def _idle_in_stage(stage: Stage) -> Iterator[tuple[str, str]]:
         "a gate between copying and the vocabulary": (
             *(model.copying and model.copy_head == "gate", "loss.supervised_switch"),
         ),
+        "model.decoder.attention=multi_source": (
+            model.attention == "multi_source",
+            "loss.unsaid_rate",
+        ),
+        "a pointer over knowledge": (
+            model.attention == "multi_source" and model.copying,
+            "loss.knowledge",
+        ),
         "a vocabulary softmax": (not model.only_points, "loss.label_smoothing"),
         "model.assistant=true": (model.assistant, "loss.distance", "loss.adversarial"),
         "model.decoder.attention=modality": (

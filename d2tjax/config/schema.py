@@ -106,6 +106,8 @@ class Loss(Settings):
     records_mentioned: PositiveFloat = 8.5
     reconstruction: NonNegativeFloat = 1.0
     total_variation: NonNegativeFloat = 1.0
+    knowledge: NonNegativeFloat = 0.0
+    unsaid_rate: Rate = 0.0
     supervised_switch: bool = False
     unlikelihood: NonNegativeFloat = 0.0
     sequence_unlikelihood: NonNegativeFloat = 0.0

@@ -1,7 +1,6 @@
 """The terms of a document: named entities, TextRank's keywords and those of a lexicon."""
 
 import itertools
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -22,7 +21,7 @@ from d2tjax.data.uses import WORDS
 from d2tjax.errors import D2TError
 
 _DOCUMENTS_READ, _WORDS_KEPT, _TOPICS, _PASSES = 5_000, 5_000, 16, 8
-_WINDOW, _COMMON_SHARE, _SHORTEST = 3, 0.3, 2
+_WINDOW, _COMMON_SHARE, _SHORTEST = 3, 0.6, 2
 _TERM = "term"
 _UNITS = regex.compile(f"{WORDS.pattern}|{UNSPACED}", regex.V1)
 
@@ -36,9 +35,9 @@ class Knowledge(NamedTuple):
     methods: tuple[str, ...]
     most: int
     lexicon: Lexicon
+    common: tuple[str, ...]
+    """The words that are never keywords."""
     words: tuple[str, ...]
-    shares: tuple[float, ...]
-    """Of the documents that have each word."""
     topics: tuple[tuple[float, ...], ...]
     """The chance of each topic, given each word."""
 
@@ -66,11 +65,14 @@ def read_lexicon(config: Data) -> Lexicon:
 def learn_knowledge(examples: Sequence[Example], config: Data) -> Knowledge:
     from scipy.sparse import csr_array
     from sklearn.decomposition import LatentDirichletAllocation
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     documents = [_folded(text_of(each.source)) for each in spread(examples, _DOCUMENTS_READ)]
     spread_of = Counter(word for words in documents for word in dict.fromkeys(words))
-    shares = {word: count / len(documents) for word, count in spread_of.most_common(_WORDS_KEPT)}
-    numbers = {word: number for number, word in enumerate(shares)}
+    common = ENGLISH_STOP_WORDS | {
+        w for w, n in spread_of.items() if n > _COMMON_SHARE * len(documents)
+    }
+    numbers = {word: number for number, (word, _) in enumerate(spread_of.most_common(_WORDS_KEPT))}
     places = [(at, numbers[w]) for at, words in enumerate(documents) for w in words if w in numbers]
     topics = np.zeros((0, _TOPICS))
     if places:
@@ -78,8 +80,13 @@ def learn_knowledge(examples: Sequence[Example], config: Data) -> Knowledge:
         model = LatentDirichletAllocation(_TOPICS, max_iter=_PASSES, random_state=0).fit(counts)
         topics = (model.components_ / model.components_.sum(0)).T
     return Knowledge(
-        *(config.extract, config.terms, read_lexicon(config), tuple(shares)),
-        tuple(shares.values()),
+        *(
+            config.extract,
+            config.terms,
+            read_lexicon(config),
+            tuple(sorted(common)),
+            tuple(numbers),
+        ),
         tuple(map(tuple, topics.round(3).tolist())),
     )
 
@@ -96,8 +103,7 @@ def _units(text: str) -> tuple[str, ...]:
 class Extractor:
     def __init__(self, learned: Knowledge) -> None:
         self._methods, self._most = learned.methods, learned.most
-        self._shares = dict(zip(learned.words, learned.shares, strict=True))
-        self._rarest = min(learned.shares, default=1.0) / 2
+        self._common = frozenset(learned.common)
         self._topics = dict(zip(learned.words, np.array(learned.topics), strict=True))
         self._lexicon = {_units(entry[0]): entry for entry in learned.lexicon}
         self._lengths = sorted(set(map(len, self._lexicon)) - {0}, reverse=True)
@@ -117,27 +123,21 @@ class Extractor:
         return sorted(merit, key=merit.__getitem__, reverse=True)[: self._most]
 
     def keywords(self, text: str) -> dict[str, float]:
-        """TextRank (Mihalcea and Tarau 2004) times rarity, with 1 for the best."""
+        """TextRank (Mihalcea and Tarau 2004), with 1 for the best."""
         import networkx
 
         spellings: dict[str, str] = {}
         words = []
         for word in words_in(text):
-            if len(word) >= _SHORTEST and self._share(word.casefold()) <= _COMMON_SHARE:
+            if len(word) >= _SHORTEST and word.casefold() not in self._common:
                 words.append(spellings.setdefault(word.casefold(), word))
         graph = networkx.Graph()
         graph.add_nodes_from(words)
         for gap in range(1, _WINDOW):
             graph.add_edges_from(zip(words, words[gap:], strict=False))
         ranks = networkx.pagerank(graph)
-        scores = {
-            word: -rank * math.log(self._share(word.casefold())) for word, rank in ranks.items()
-        }
-        best = max(scores.values(), default=1.0)
-        return {word: score / best for word, score in scores.items()}
-
-    def _share(self, word: str) -> float:
-        return self._shares.get(word, min(self._rarest, _COMMON_SHARE))
+        best = max(ranks.values(), default=1.0)
+        return {word: rank / best for word, rank in ranks.items()}
 
     def _from_lexicon(self, text: str) -> Iterator[str]:
         """The longest term at each place, with those that it is linked to."""

@@ -16,6 +16,7 @@ from d2tjax.layers.noise import row_seeds
 from d2tjax.layers.output import Prediction
 from d2tjax.models.seq2seq import Forced, Seq2Seq
 from d2tjax.objectives.assistance import code_terms
+from d2tjax.objectives.knowledge import hide_unsaid_terms, knowledge_term
 from d2tjax.objectives.records import (
     copy_labels,
     reconstruction_term,
@@ -24,7 +25,12 @@ from d2tjax.objectives.records import (
 )
 from d2tjax.objectives.terms import Sums, Term, weighted_sum
 from d2tjax.objectives.unlikelihood import earlier_words_term, repeated, unlikelihood, unwanted_term
-from d2tjax.objectives.words import can_copy, hide_words, unknown_copies, word_terms
+from d2tjax.objectives.words import (
+    can_copy,
+    hide_words,
+    unknown_copies,
+    word_terms,
+)
 from d2tjax.seams import Params
 
 
@@ -56,6 +62,11 @@ class Likelihood:
             jax.tree.map(jnp.asarray, batch.source),
             *(jnp.asarray(batch.target), model, config.hide_rate, seeds),
         )
+        if config.unsaid_rate and model.config.attention == "multi_source" and seeds is not None:
+            second = hide_unsaid_terms(
+                jnp.asarray(source.second), target, config.unsaid_rate, seeds
+            )
+            source = source._replace(second=second)
         weights = with_precision(params, self.dtype)
         forced, is_real = self._force(weights, source, target, seeds, True), target != PAD
         terms = self._word_terms(forced.prediction, source, target)
@@ -94,6 +105,10 @@ class Likelihood:
             copies = copy_labels(source, target, self.model.rows, self.sentence_ends)
         elif model.copying and config.supervised_switch:
             copies = unknown_copies(prediction, target)
+        if config.knowledge and model.attention == "multi_source" and model.copying:
+            terms["knowledge"] = knowledge_term(
+                config.knowledge, prediction, jnp.asarray(source.second), target
+            )
         if config.unlikelihood:
             earlier = earlier_words_term(prediction, target)
             terms["unlikelihood"] = Term(config.unlikelihood, earlier, is_real)

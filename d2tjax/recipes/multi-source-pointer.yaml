@@ -10,6 +10,9 @@ model:
   decoder: {kind: lstm, size: 128, attention: multi_source}
   copying: true
   selective_read: true
+loss:
+  knowledge: 1.0
+  unsaid_rate: 0.7
 sizes:
   paper:
     model:
@@ -17,5 +20,5 @@ sizes:
       decoder: {size: 256}
       copy_head: only
       selective_read: false
-    loss: {label_smoothing: 0.0}
+    loss: {label_smoothing: 0.0, knowledge: 0.0, unsaid_rate: 0.0}
     train: {epochs: 10, batch_size: 128, optimiser: adagrad, learning_rate: 0.15, schedule: constant}

@@ -5,8 +5,9 @@ import optax
 import pytest
 
 from d2tjax.config.schema import Loss
+from d2tjax.layers.output import Prediction, hide_words
+from d2tjax.objectives.knowledge import hide_unsaid_terms, knowledge_term
 from d2tjax.objectives.likelihood import Likelihood, coverage_term
-from d2tjax.objectives.words import hide_words
 from tests.helpers import TABLE_MODELS, VOCABULARY, random_batch, random_model
 
 ALL_TERMS = Loss(label_smoothing=0.1, coverage=0.5, hide_rate=0.3)
@@ -80,3 +81,20 @@ def test_bfloat16_products_give_nearly_the_same_gradient(name):
     exact, rounded = gradient(jnp.float32), gradient(jnp.bfloat16)
     assert rounded.dtype == np.float32
     assert 0 < np.linalg.norm(exact - rounded) < 0.05 * np.linalg.norm(exact)
+
+
+def test_only_whole_terms_that_the_text_lacks_are_hidden():
+    knowledge, target = np.int32([[4, 5, 2, 6, 2, 5, 0]] * 64), np.int32([[6, 5, 3]] * 64)
+    hidden = hide_unsaid_terms(knowledge, target, 0.5, np.arange(64, dtype=np.uint32))
+    assert set(map(tuple, hidden.tolist())) == {(4, 5, 2, 6, 2, 5, 0), (0, 0, 2, 6, 2, 5, 0)}
+
+
+def test_a_term_that_the_text_has_is_scored_by_the_second_pointer_alone():
+    knowledge, target = np.int32([[4, 5, 2, 6]]), np.int32([[6, 5, 3]])
+    pointer = np.float32([[[0.5, 0.1, 0.1, 0.1, 0.2]] * 3])
+    prediction = Prediction(
+        np.zeros((1, 3, 7)), pointer, np.zeros((1, 3)), np.int32([[6, 4, 5, 2, 6]])
+    )
+    term = knowledge_term(1.0, prediction, knowledge, target)
+    assert term.counted.tolist() == [[True, False, False]]
+    np.testing.assert_allclose(term.values[0, 0], -np.log(0.5 * 0.2), rtol=1e-5)
