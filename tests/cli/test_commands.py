@@ -26,6 +26,11 @@ def test_recipes_lists_and_resolves():
         "wikitabletext": "table-transformer table-nlm order-planning "
         "structure-aware coarse-to-fine",
         "rotowire": "joint-copy conditional-copy template relation-extractor",
+        "webnlg": "t5",
+        "google_compression": "pointer-network copynet biset",
+        "squad": "nqg",
+        "chinese_medical_questions": "multi-source-pointer superae",
+        "flickr8k_small": "multimodal",
     }
     assert {each["name"]: each["data"] for each in listed} == {
         name: data for data, names in corpora.items() for name in names.split()

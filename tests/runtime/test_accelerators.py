@@ -5,16 +5,18 @@ import json
 import re
 
 import jax
+import numpy as np
 import pytest
 
 import d2tjax
 from d2tjax import recipes
 from d2tjax.config.resolve import stages_of
-from d2tjax.config.schema import Data
+from d2tjax.config.schema import RERANKER, Data
 from d2tjax.data.batching import source_batch
+from d2tjax.data.example import ANSWER, Tag
 from d2tjax.data.files import read_mappings
 from d2tjax.data.labels import Facts, with_facts
-from d2tjax.data.learning import learn_features
+from d2tjax.data.learning import learn_features, with_extras
 from d2tjax.data.mentions import Mentions, learn_mentions
 from d2tjax.models.build import build_classifier, build_model
 from d2tjax.runtime.curriculum import Lessons
@@ -37,15 +39,24 @@ def accelerators():
     return devices
 
 
-def training(config, stage, devices, sharded=False):
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    """With all that any recipe reads."""
+    np.save(image := tmp_path_factory.mktemp("image") / "features.npy", np.ones((2, 3)))
+    tags = (Tag(ANSWER, "", 0, 1, EXAMPLES[0].source.records[0].value),)
+    return [e._replace(source=e.source._replace(tags=tags, image=str(image))) for e in EXAMPLES]
+
+
+def training(config, stage, devices, sharded=False, examples=EXAMPLES):
     """The model and its features, and the jitted step with the shapes of its arguments."""
     if stage.model.extracts:
         features = learn_mentions(EXAMPLES, 1)
         lessons = Mentions(features).lessons(EXAMPLES)
     else:
         features = with_facts(learn_features(EXAMPLES, config.data), EXAMPLES)
-        lessons = [features.encode(example, config.data) for example in EXAMPLES]
-        lessons = lessons if stage.model.writes else Facts(features).lessons(lessons)
+        features = with_extras(features, examples, config)
+        lessons = [features.encode(example, config.data) for example in examples]
+        lessons = Facts(features).lessons(lessons) if stage.component == RERANKER else lessons
     model = (build_model if stage.model.writes else build_classifier)(stage.model, features)
     batch = batches_of(Lessons(lessons, ()), stage.train, 0, devices).at(0)
     update = Update.of(objective_of(model, stage, features, devices), stage.train, 10, 100.0)
@@ -61,10 +72,10 @@ def lowered(jitted, arguments):
 
 
 @pytest.mark.parametrize("recipe", [name for name in recipes.names() if name != "template"])
-def test_every_step_and_search_lowers_for_tpu_and_cuda(recipe):
+def test_every_step_and_search_lowers_for_tpu_and_cuda(recipe, examples):
     config, devices = recipes.load(recipe), accelerators()
     for stage in stages_of(config):
-        model, features, step, arguments = training(config, stage, devices)
+        model, features, step, arguments = training(config, stage, devices, examples=examples)
         module = lowered(step, arguments)
         assert "all_reduce" in module and "bf16" in module and "callback" not in module
         if stage.model.writes:
@@ -72,9 +83,9 @@ def test_every_step_and_search_lowers_for_tpu_and_cuda(recipe):
             method = (
                 Editing(features, decode, False)
                 if stage.model.edits
-                else Stepwise(features, decode)
+                else Stepwise(features, decode, is_heavy=False)
             )
-            encoded = [features.encode(example, config.data) for example in EXAMPLES]
+            encoded = [features.encode(example, config.data) for example in examples]
             plan, ((call, *_), *_) = method.plan(encoded, devices)
             members = [encoded[job.example] for job in call.jobs]
             rows = source_batch(members, call.rows, call.width), method.rows(members, call)
