@@ -5,9 +5,10 @@ import optax
 import pytest
 
 from d2tjax.config.schema import Loss
-from d2tjax.layers.output import Prediction, hide_words
+from d2tjax.layers.output import Prediction
 from d2tjax.objectives.knowledge import hide_unsaid_terms, knowledge_term
 from d2tjax.objectives.likelihood import Likelihood, coverage_term
+from d2tjax.objectives.words import hide_words
 from tests.helpers import TABLE_MODELS, VOCABULARY, random_batch, random_model
 
 ALL_TERMS = Loss(label_smoothing=0.1, coverage=0.5, hide_rate=0.3)

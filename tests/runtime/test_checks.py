@@ -102,7 +102,7 @@ def test_any_texts_can_be_checked(run, tmp_path):
 
 def test_faults_are_listed_counted_and_fail_a_strict_call(run):
     arguments = "generate", run.folder.path, "-", "devices=1", "decode.check=false"
-    done = command(*arguments, "decode.max_length=4", "--json", "--strict", stdin=json.dumps(ROW))
+    done = command(*arguments, "decode.max_length=2", "--json", "--strict", stdin=json.dumps(ROW))
     assert "food" in json.loads(done.stdout)["missing"]
     assert done.returncode == 1
     assert "of 1 texts, 1 lack a required field" in done.stderr.splitlines()[-1]

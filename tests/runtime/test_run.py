@@ -44,6 +44,7 @@ def test_every_decoding_option_changes_the_result_or_is_refused(trained):
         "min_length": ({}, 25),
         "max_length": ({}, 4),
         "block_ngrams": ({}, 1),
+        "source_words": ({}, "all"),
         "beam_size": ({"length_penalty": 3}, 1),
         "n_best": ({}, 2),
         "length_penalty": ({}, 0),
@@ -58,7 +59,7 @@ def test_every_decoding_option_changes_the_result_or_is_refused(trained):
     }
     # Two change only the speed, as other tests show, and the others need other models.
     untested = {"batch_size", "early_stop", "rounds", "insert_bonus", "gap_sizes"}
-    untested |= {"rerank", "replace_unknown", "check", "wider_beam"}
+    untested |= {"rerank", "replace_unknown", "check", "wider_beam", "drafted", "drafter"}
     assert set(Decode.model_fields) - set(cases) == untested
     for key, (base, value) in cases.items():
         before, after = (
