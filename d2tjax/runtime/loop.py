@@ -100,7 +100,9 @@ class Loop:
     ) -> tuple[int, TrainState]:
         config, stops = self._config, False
         pending: list[Sums] = []
-        in_flight: deque[Sums] = deque(maxlen=_STEPS_AHEAD + 1)
+        # A lone CPU has no time to gain, and would hold the scratch memory of each waiting step.
+        ahead = 0 if self._devices.is_one_cpu else _STEPS_AHEAD
+        in_flight: deque[Sums] = deque(maxlen=ahead + 1)
         with contextlib.ExitStack() as trace:
             self._meter = Meter(self._program.programs, self._peak_flops())
             while step < self._last_step and not has_stalled(self._history, config) and not stops:
@@ -113,7 +115,7 @@ class Loop:
                 step += 1
                 pending.append(sums)
                 in_flight.append(sums)
-                if len(in_flight) > _STEPS_AHEAD:
+                if len(in_flight) > ahead:
                     in_flight[0]["loss"].block_until_ready()
                     stops = bool(in_flight[0][STOP])
                 if step - profiling.STEPS == config.profile_at:

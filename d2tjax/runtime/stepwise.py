@@ -24,8 +24,6 @@ from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.scheduling import Call, Schedule, power_of_two, schedule
 from d2tjax.seams import Params, Read
 
-_STEERED_ROOM = 3
-
 
 def search(
     model: Seq2Seq, plan: Plan, shared: tuple[Params, Knobs], batch: tuple[SourceBatch | Read, Rows]
@@ -69,12 +67,10 @@ class Stepwise:
             # Few shapes, so few compilations.
             self._phrase_shape = power_of_two(max(8, most)), power_of_two(max(4, *sizes))
         lengths = [len(example.ids) for example in examples]
-        # Steered rows are few and some run long, so on a CPU most places would wait for those.
-        room = _STEERED_ROOM if self._phrase_shape and not self._is_heavy else 1
         dealt = schedule(
             lengths,
             self.samples,
-            plan.hypotheses * room,
+            plan.hypotheses,
             self._config.batch_size,
             devices,
             is_heavy=self._is_heavy,

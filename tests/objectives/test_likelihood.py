@@ -62,7 +62,7 @@ def test_a_saturated_gate_and_empty_rows_keep_everything_finite(name):
 def test_table_models_have_finite_gradients_beside_rows_of_padding(name):
     model, params = random_model(name)
     batch = random_batch(target_length=8)
-    for leaf in (*batch.source, batch.target):
+    for leaf in jax.tree.leaves((batch.source, batch.target)):
         leaf[:2] = 0
     objective = Likelihood(model, ALL_TERMS, sentence_ends=(4,))
     result = jax.jit(jax.value_and_grad(objective, has_aux=True))(params, batch, jax.random.key(0))
