@@ -108,7 +108,8 @@ def settings_for(shape: Shape) -> dict[str, Any]:
             "data.min_count": 1,
         }
     planned = max(steps, epochs * shape.texts // batch)
-    # The loss on a handful of texts is lowest long before a model has learned to state each field.
+    # With `train.patience`, validating ends training once the loss stops falling. But the loss on a
+    # handful of texts is lowest long before a model has learned to state each field.
     between = planned if shape.texts < _TINY else min(5000, 100 * max(1, planned // 1000))
     return settings | {
         "model.embedding": width // 2,
@@ -118,6 +119,5 @@ def settings_for(shape: Shape) -> dict[str, Any]:
         "train.epochs": epochs,
         "train.min_steps": steps,
         "train.buckets": 4,
-        # With `train.patience`, this ends training once the validation loss stops falling.
         "train.validate_every": between,
     }
