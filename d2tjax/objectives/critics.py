@@ -144,9 +144,10 @@ JUDGES = {"discriminator": Discrimination, "ranker": Ranking, "reward": RewardLe
 def log_probs_of(
     model: Seq2Seq, weights: Params, source: SourceBatch, texts: Int[Array, "B K T"]
 ) -> Float[Array, "B K T"]:
-    repeated = jax.tree.map(lambda leaf: leaf.repeat(texts.shape[1], 0), source)
-    flat = texts.reshape(-1, texts.shape[-1])
-    forced: Any = model.apply({"params": weights}, repeated, flat, method="force")
-    return jnp.where(flat == PAD, 0, forced.prediction.target_log_probs(flat)[0]).reshape(
-        texts.shape
-    )
+    """One text of each row at a time, since their logits are B x T x V numbers."""
+
+    def of_one(text: Int[Array, "B T"]) -> Float[Array, "B T"]:
+        forced: Any = model.apply({"params": weights}, source, text, method="force")
+        return jnp.where(text == PAD, 0, forced.prediction.target_log_probs(text)[0])
+
+    return jnp.swapaxes(jax.lax.map(of_one, texts.swapaxes(0, 1)), 0, 1)

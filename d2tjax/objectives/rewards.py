@@ -19,6 +19,8 @@ from d2tjax.seams import Params
 
 LIKENESS, REAL_LIKENESS = "likeness", "real_likeness"
 _FIRST_TEMPERATURE = 5.0
+# A longer text gets no more prefixes, or a step's work would grow with the square of its length.
+_USUAL_LENGTH = 64
 _Result = tuple[Float[Array, ""], Sums]
 
 
@@ -72,10 +74,9 @@ class Rewarded:
         config, model = self.likelihood.config, self.likelihood.model
         frozen = jax.lax.stop_gradient(weights)
         rollouts, reward = self._rollouts(frozen, batch, key), self.judge.rewarding(frozen, batch)
-        sample, every = (
-            rollouts.sample(1),
-            getattr(model.config.decoder, "block", config.rollout_every),
-        )
+        sample = rollouts.sample(1)
+        block = getattr(model.config.decoder, "block", config.rollout_every)
+        every = block * -(-rollouts.length // _USUAL_LENGTH)
         values = rollouts.values(
             sample, lambda own: reward(own) - config.entropy * own.log_prob, config.rollouts, every
         )
@@ -86,10 +87,10 @@ class Rewarded:
         if forced.readout.goals:
             everyone = map(self.judge.everyone, (values[:, 1:], rows_in(batch)))
             cosines, merit = (
-                approach(forced.readout.goals, every),
+                approach(forced.readout.goals, block),
                 by_rank(values[:, 1:], *everyone),
             )
-            ends = block_ends(is_real, every)
+            ends = block_ends(is_real, block)
             terms["manager"] = Term(config.policy, -merit[:, blocks] * cosines, ends)
             advantages = jax.lax.stop_gradient(cosines)
         terms["policy"] = Term(config.policy, -advantages * log_probs, is_real)

@@ -78,6 +78,25 @@ def test_the_policy_gradient_matches_the_exact_one(every):
     assert_same_direction(found(params), jax.jit(jax.grad(exact))(params))
 
 
+def test_ten_times_the_length_takes_no_more_rollouts():
+    model, params = tiny()
+    params["output"]["bias"][END] = -1e9
+
+    def rollouts(length):
+        calls = []
+
+        class Counting(Judge):
+            def rewarding(self, weights, batch):
+                return lambda own: jax.debug.callback(lambda: calls.append(1)) or own.log_prob
+
+        objective = Rewarded(Likelihood(model, Loss(policy=1)), Counting(model))
+        batch = batch_of(np.full((1, length), 4, np.int32))
+        jax.block_until_ready(jax.jit(objective.of_generator)(params, batch, KEY))
+        return len(calls) - 1
+
+    assert rollouts(64) == rollouts(640) == 16
+
+
 def test_the_trained_policy_reaches_the_optimum():
     (model, params), batch = tiny(), batch_of(TEXTS[:1].repeat(256, 0))
     config, adam = Loss(policy=1, entropy=0.5, rollouts=2, rollout_every=1), optax.adam(0.03)
