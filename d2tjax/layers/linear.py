@@ -13,8 +13,10 @@ from jaxtyping import Array, Float, Int
 
 from d2tjax.seams import Params
 
+TURNED = "turned"
+"""Among a module's weights: the transposes of some, by their names."""
 weight_init = nn.initializers.glorot_uniform()
-_WIDE, _LONGEST_SUM = 8192, 256
+_WIDE, _LONGEST_SUM, _FEW_ROWS = 8192, 256, 32
 
 
 def with_precision(params: Params, dtype: DTypeLike) -> Params:
@@ -97,8 +99,18 @@ def _integer_product(x: Float[Array, "... D"], kernel: Int[Array, "D E"]) -> Flo
     return result.reshape(*x.shape[:-1], -1)
 
 
+def turned_product(x: Float[Array, "... D"], turned: Float[Array, "E D"]) -> Float[Array, "... E"]:
+    """A CPU reads a left factor once and in order, but a right one in strides, or from a copy."""
+    rows = x.reshape(-1, x.shape[-1])
+    if len(rows) > _FEW_ROWS:
+        return matmul(x, turned, True)
+    # Without the barrier, XLA swaps the factors back.
+    result = jax.lax.optimization_barrier(matmul(turned, rows, True))
+    return result.T.reshape(*x.shape[:-1], -1)
+
+
 class Linear(nn.Module):
-    """It follows the form of its weights, which `layers/weights.py` can adapt or round."""
+    """It follows the form of its weights, which `layers/weights.py` can adapt, round or turn."""
 
     size: int
     bias: bool = True
@@ -113,7 +125,10 @@ class Linear(nn.Module):
 
         width = self.parts * self.size
         kernel, own = self.param("kernel", init, (x.shape[-1], width)), self.variables["params"]
-        y = _integer_product(x, kernel) * own["step"] if "step" in own else product(x, kernel)
+        if TURNED in own:
+            y = turned_product(x, own[TURNED]["kernel"])
+        else:
+            y = _integer_product(x, kernel) * own["step"] if "step" in own else product(x, kernel)
         if "down" in own:
             y += product(product(x, own["down"]), own["up"])
         if not self.bias:

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from d2tjax.layers.linear import matmul, product, right_gradient
+from d2tjax.layers.linear import matmul, product, right_gradient, turned_product
 
 Multiply = Callable[[str, Array], Array]
 """(operand's name, x) -> the product of x and that operand"""
@@ -24,6 +24,8 @@ class Operand(NamedTuple):
 
     value: Array
     transposed: bool = False
+    turned: Array | None = None
+    """Its transpose, where a search has one."""
 
 
 class _Layout(NamedTuple):
@@ -37,7 +39,12 @@ class _Layout(NamedTuple):
 
 def multiplier(operands: Mapping[str, Operand]) -> Multiply:
     """The products of a single step, outside any scan."""
-    return lambda name, x: product(x, operands[name].value, operands[name].transposed)
+
+    def multiply(name: str, x: Array) -> Array:
+        value, transposed, turned = operands[name]
+        return product(x, value, transposed) if turned is None else turned_product(x, turned)
+
+    return multiply
 
 
 def scan[Carry](
@@ -54,7 +61,7 @@ def scan[Carry](
     def record_layout(name: str, x: Array) -> Array:
         assert name not in layouts, f"a step multiplies by {name} twice"
         y = multiplier(operands)(name, x)
-        value, transposed = operands[name]
+        value, transposed, _ = operands[name]
         like = jax.ShapeDtypeStruct(value.shape, value.dtype)
         layouts[name] = _Layout((length, *x.shape), (length, *y.shape), like, transposed)
         return y

@@ -1,4 +1,4 @@
-"""Other forms of a model's weights: with low-rank adapters (Hu et al. 2022), and rounded."""
+"""Other forms of a model's weights: with low-rank adapters (Hu et al. 2022), rounded, turned."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,13 +9,17 @@ import numpy as np
 from flax import traverse_util
 from jax.typing import DTypeLike
 
-from d2tjax.layers.linear import to_int8, with_precision
+from d2tjax.config.parts import Model, Plugin
+from d2tjax.layers.linear import TURNED, to_int8, with_precision
 from d2tjax.seams import Params
 
 Layer = Mapping[str, Any]
 """The weights of one `Linear`."""
 ADAPTER = ("down", "up")
 CRITIC, PRIOR = "critic", "prior"
+# A smaller kernel stays in a core's own cache, where its layout does not matter.
+_WORTH_TURNING = 1 << 17
+_transposed = jax.jit(jnp.transpose)
 
 
 def _map_layers(change: Callable[[Layer], Layer], params: Params) -> Params:
@@ -69,7 +73,7 @@ def updated(params: Params, part: Params) -> Params:
     return traverse_util.unflatten_dict(old | new)
 
 
-def for_decoding(params: Params, dtype: DTypeLike, is_tied: bool) -> Params:
+def for_decoding(params: Params, dtype: DTypeLike, model: Model) -> Params:
     params = merged(params)
     if dtype != np.int8:
         return with_precision(params, dtype)
@@ -78,10 +82,28 @@ def for_decoding(params: Params, dtype: DTypeLike, is_tied: bool) -> Params:
         kernel, step = to_int8(layer["kernel"], 0)
         return {**layer, "kernel": kernel, "step": step[0]}
 
-    if is_tied:
-        table = params["words"]["table"]
-        params = {**params, "output": {"kernel": table, "bias": jnp.zeros(table.shape[1])}}
-    return _map_layers(rounded, params)
+    # A plugin may have layers of Flax's own, which would take the integers for their weights.
+    is_plugin = isinstance(model.encoder, Plugin)
+    kept = {name: own for name, own in params.items() if is_plugin and name.endswith("encoder")}
+    return _map_layers(rounded, _untied(params, model)) | kept
+
+
+def turned(params: Params, model: Model) -> Params:
+    """With transposes of the large kernels, for a CPU that takes a few rows at a time."""
+    untied = _untied(params, model)
+    transposes = {
+        (*module, TURNED, name): _transposed(value)
+        for (*module, name), value in traverse_util.flatten_dict(untied).items()
+        if name.startswith(("kernel", "cell_")) and value.ndim == 2 and value.size >= _WORTH_TURNING
+    }
+    return updated(untied, traverse_util.unflatten_dict(transposes))
+
+
+def _untied(params: Params, model: Model) -> Params:
+    if not model.is_tied:
+        return params
+    table = params["words"]["table"]
+    return {**params, "output": {"kernel": table, "bias": np.zeros(table.shape[1], np.float32)}}
 
 
 def with_prior(params: Params) -> Params:

@@ -95,7 +95,7 @@ class Model(nn.Module):
         pointer = readout.attention if readout.pointer is None else readout.pointer
         if self.config.only_points:
             return Prediction.pointing(pointer, memories[0].copy_ids, self.vocabulary)
-        # Rounded to integers, a tied table is an output layer of its own.
+        # Rounded to integers or turned, a tied table is an output layer of its own.
         if self.config.is_tied and not self.has_variable("params", "output"):
             logits = product(readout.hidden, self.words.table)
         else:

@@ -21,7 +21,7 @@ from d2tjax.layers.attention import (
 )
 from d2tjax.layers.cells import CELLS, Carry
 from d2tjax.layers.copying import read_weights
-from d2tjax.layers.linear import Linear, weight_init
+from d2tjax.layers.linear import TURNED, Linear, weight_init
 from d2tjax.layers.noise import Dropout, Seeds
 from d2tjax.layers.scan import Multiply, Operand, multiplier, scan
 from d2tjax.layers.table_attention import CoarseToFineAttention, DualAttention, HybridAttention
@@ -200,7 +200,8 @@ class RecurrentDecoder(Decoder):
         return readout, State(own)
 
     def _operands(self, memory: Memory) -> dict[str, Operand]:
-        operands = {name: Operand(weight) for name, weight in self.weights.items()}
+        turned = self.variables["params"].get(TURNED, {})
+        operands = {name: Operand(w, turned=turned.get(name)) for name, w in self.weights.items()}
         operands["values"] = Operand(memory.states)
         if memory.copy_keys is not None and memory.read_values is not None:
             operands["copy_keys"] = Operand(memory.copy_keys, transposed=True)

@@ -19,7 +19,7 @@ from d2tjax.data.encoded import Encoded
 from d2tjax.data.features import Features
 from d2tjax.decoding.refinement import EditPlan
 from d2tjax.decoding.settings import Plan
-from d2tjax.layers.weights import for_decoding
+from d2tjax.layers.weights import for_decoding, turned
 from d2tjax.models.build import AnyModel
 from d2tjax.runtime import hosts
 from d2tjax.runtime.candidates import Candidate
@@ -39,6 +39,13 @@ __all__ = ["Generator", "search"]
 _MOST_MEMORY_BYTES = 2 << 30
 _REQUESTS_KEPT = 3
 _for_decoding = jax.jit(for_decoding, static_argnums=(1, 2))
+
+
+class _Form(NamedTuple):
+    """How a search holds its weights."""
+
+    dtype: np.dtype
+    is_turned: bool
 
 
 class _Worker(NamedTuple):
@@ -94,7 +101,9 @@ class Generator:
         self._model, self._features, self._devices = model, features, devices
         self.programs: dict[tuple[Hashable, DTypeLike, Devices], Program] = {}
         self._reranker, self._checker, self._size = reranker, checker, 0
-        self._placed: tuple[Params, dict[object, list[_Worker]]] = None, {}
+        self._params: Params = None
+        self._forms: dict[_Form, Params] = {}
+        self._placed: dict[object, list[_Worker]] = {}
 
     @property
     def compile_seconds(self) -> float:
@@ -190,16 +199,18 @@ class Generator:
         count: int,
     ) -> list[_Worker]:
         """Kept for the next call, which mostly asks for the same."""
-        request, (weights, known) = (config, seed, plan, count), self._placed
-        if weights is params and request in known:
-            return known[request]
-        if weights is not params or len(known) == _REQUESTS_KEPT:
-            self._placed = params, {}
+        if self._params is not params:
+            self._params, self._forms, self._placed = params, {}, {}
+        if (request := (config, seed, plan, count)) in self._placed:
+            return self._placed[request]
+        if len(self._placed) == _REQUESTS_KEPT:
+            self._placed = {}
         load = self._load(params)
         dtype = self._devices.compute_type(config.precision, pays=load.is_large)
-        model = self._model.config
-        is_ready = dtype == np.float32 and not model.lora
-        weights = params if is_ready else _for_decoding(params, dtype, model.is_tied)
+        # The product of a single row reads the usual layout in order.
+        is_single = isinstance(plan, Plan) and plan.hypotheses + plan.drafted == plan.places == 1
+        is_turned = self._devices.is_cpu and dtype == np.float32 and not is_single
+        weights = self._in_form(_Form(dtype, is_turned))
         workers = []
         for devices in self._devices.for_searches(count, load.is_large, load.is_heavy):
             program = self._program(plan, dtype, devices, method.function, plan)
@@ -209,8 +220,16 @@ class Generator:
             own = weights if devices is self._devices else jax.device_get(weights)
             shared = devices.replicate((own, method.knobs(seed)))
             workers.append(_Worker(program, reader, shared))
-        self._placed[1][request] = workers
+        self._placed[request] = workers
         return workers
+
+    def _in_form(self, form: _Form) -> Params:
+        if form not in self._forms:
+            model, weights = self._model.config, self._params
+            if form.dtype != np.float32 or model.lora:
+                weights = _for_decoding(weights, form.dtype, model)
+            self._forms[form] = turned(weights, model) if form.is_turned else weights
+        return self._forms[form]
 
     def _program(
         self,
