@@ -1,8 +1,9 @@
-"""Recipes through every way in: `python -m benchmarks.survey SHAPE [RECIPE...]`.
+"""Recipes through every way in: `python -m benchmarks.survey [--brief] SHAPE [RECIPE...]`.
 
 Each is trained for a few steps on a made table, with nothing compiled, and then writes texts of a
 forced length. The shape `paper` is the usual table at `size=paper`. What `build/survey` holds is
-not measured again.
+not measured again. `--brief` only trains and generates, on small batches, which is quick enough for
+every recipe at every shape.
 """
 
 import json
@@ -20,7 +21,9 @@ from d2tjax.config.resolve import stages_of
 from d2tjax.config.schema import Config
 
 DEFAULT, PAPER = "default", "paper"
-_STEPS, _STEPS_LOGGED, _HEAVY_ROWS = 8, 2, 16
+_IS_BRIEF = "--brief" in sys.argv
+_STEPS, _STEPS_LOGGED = (3, 1) if _IS_BRIEF else (8, 2)
+_HEAVY_ROWS, _BRIEF_ROWS = 16, 8
 _COLUMNS = {
     "prepare_s": "`prepare`, s",
     "train_s": "`train`, s",
@@ -56,6 +59,8 @@ def _training_settings(config: Config, shape: Shape, is_paper: bool) -> list[str
     if is_paper:
         # The papers' batches are for accelerators.
         own |= {"batch_tokens": "null", "batch_size": 32}
+    if _IS_BRIEF:
+        own |= {"batch_tokens": "null", "batch_size": _BRIEF_ROWS, "buckets": 1}
     words += [f"train.{key}={value}" for key, value in own.items()]
     words += [f"data.vocabulary_size={shape.words}", "data.min_count=1"] * (shape.words > 10_000)
     return [*words, "data.max_source_tokens=8192", *["size=paper"] * is_paper]
@@ -79,8 +84,8 @@ def _rates(out: Path) -> dict[str, Any]:
 def measure(name: str, shape: Shape, is_paper: bool, scratch: Path) -> dict[str, Any]:
     recipe = [] if name == DEFAULT else [name]
     config, out = recipes.load(*recipe or [None]), scratch / "run"
-    if is_paper or config.model.pretrained:
-        shape = shape._replace(generated=_HEAVY_ROWS)
+    if _IS_BRIEF or is_paper or config.model.pretrained:
+        shape = shape._replace(generated=_BRIEF_ROWS if _IS_BRIEF else _HEAVY_ROWS)
     train, many, one = (
         made_inputs.write(scratch / f"{seed}.jsonl", shape, count, config.data, seed)
         for seed, count in enumerate((shape.rows, shape.generated, 1))
@@ -98,10 +103,13 @@ def measure(name: str, shape: Shape, is_paper: bool, scratch: Path) -> dict[str,
 
     forced = [f"decode.{end}_length={shape.tokens}" for end in ("min", "max")]
     forced *= config.model.writes
-    found["first_row_s"] = command("generate", out, one, *forced).seconds
-    found["row_s"] = command("generate", out, one, *forced).seconds
+    if not _IS_BRIEF:
+        found["first_row_s"] = command("generate", out, one, *forced).seconds
+        found["row_s"] = command("generate", out, one, *forced).seconds
     generated = command("generate", out, many, *forced)
     found |= {"rows_s": generated.seconds, "generate_gb": generated.peak_gb}
+    if _IS_BRIEF:
+        return found
     found["evaluate_s"] = command("evaluate", out, *forced).seconds
     if config.model.writes:
         grid = f"decode.min_length={shape.tokens - 1},{shape.tokens}", forced[1]
@@ -115,7 +123,9 @@ def _cell(value: float | None) -> str:
 
 
 def main(shape: str, *names: str) -> None:
-    (home := BUILD / "survey" / shape).mkdir(parents=True, exist_ok=True)
+    (home := BUILD / ("survey-brief" if _IS_BRIEF else "survey") / shape).mkdir(
+        parents=True, exist_ok=True
+    )
     # The extractor reads only box scores; `benchmarks.box_scores` has those.
     everything = [name for name in recipes.names() if not recipes.load(name).model.extracts]
     print("| Recipe |", " | ".join(_COLUMNS.values()), "|\n" + "|---" * (len(_COLUMNS) + 1) + "|")
@@ -129,4 +139,4 @@ def main(shape: str, *names: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*(word for word in sys.argv[1:] if word != "--brief"))
