@@ -21,6 +21,7 @@ from d2tjax.messages import log
 from d2tjax.metrics.scorer import Scorer
 from d2tjax.runtime import hosts, process
 from d2tjax.runtime.candidates import Candidate, Edited
+from d2tjax.runtime.devices import Devices
 from d2tjax.runtime.folder import RunFolder, weights_digest
 from d2tjax.runtime.network_run import NetworkRun
 from d2tjax.runtime.run import settings_of
@@ -59,6 +60,8 @@ def bench(
             )
         ]
         axes.refuse_idle(cell for *_, config in configs for cell in axes.cells(config))
+        for *_, config in configs:
+            Devices.first(config.devices)
         rows = []
         for name, folder, config in configs:
             run = NetworkRun(RunFolder(folder), config)

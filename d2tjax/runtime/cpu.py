@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import jax  # Before jaxlib, which would otherwise log every new client.
 from jaxlib import xla_client
 
 OPTIONS = {
@@ -52,7 +53,7 @@ def name() -> str:
 
 
 @functools.cache
-def one_thread_device(index: int) -> Any:
+def one_thread_device(index: int) -> jax.Device:
     """A device with a single thread of its own.
 
     XLA hands even microseconds of work to another core, which costs small models up to a third of

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import jax
 import pytest
@@ -39,13 +40,21 @@ def test_training_steps_are_timed_and_change_no_weights(run):
     assert weights.read_bytes() == before
 
 
-def test_random_weights_are_labelled_forced_to_a_length_and_not_scored(cafes):
+def test_random_weights_are_labelled_forced_to_a_length_and_not_scored(cafes, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
     words = f"data.source={cafes}", "devices=1", "model.embedding=16", "data.vocabulary_size=99"
     options = "--random-length", 7, "--inputs", 2, "--seconds", 0, "--json"
     done = command("bench", "transformer", *words, "decode.batch_size=2", *options)
     (row,) = json.loads(done.stdout)
     assert (row["run"], row["weights"], row["steps"]) == ("transformer", "random", 8)
     assert "bleu" not in row
+    assert "PjRt" not in done.stderr
+
+
+def test_too_many_devices_are_refused_before_anything_is_timed(run):
+    with pytest.raises(D2TError, match="devices=99, but JAX sees"):
+        d2tjax.bench(run, {"devices": [1, 99]}, **QUICK)
+    assert not Path(run, "bench.jsonl").exists()
 
 
 @pytest.mark.parametrize(
