@@ -86,10 +86,10 @@ class Devices:
         first = (self.for_training(config)[0] if at_once > 1 else self).mesh.local_devices[0]
         return at_once * matrix_rate(first, self.compute_type(config.precision))
 
-    def for_searches(self, count: int, is_large: bool, is_heavy: bool) -> list[Devices]:
+    def for_searches(self, count: int, is_large: bool, splits_well: bool) -> list[Devices]:
         """Where each of `count` searches that run at once should run."""
         # Sharing out a product pays only if it is large and many cores are spare.
-        shares = (is_large and cpu.cores() >= 4 * count) or (is_heavy and cpu.cores() > count)
+        shares = (is_large and cpu.cores() >= 4 * count) or (splits_well and cpu.cores() > count)
         if self.is_one_cpu and not shares:
             return [_one_thread(index, for_search=True) for index in range(count)]
         return [self._searching] * count

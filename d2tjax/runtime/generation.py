@@ -212,7 +212,9 @@ class Generator:
         is_turned = self._devices.is_cpu and dtype == np.float32 and not is_single
         weights = self._in_form(_Form(dtype, is_turned))
         workers = []
-        for devices in self._devices.for_searches(count, load.is_large, load.is_heavy):
+        # Turned weights split between cores by rows, so even a second core pays.
+        splits_well = load.is_heavy or (load.is_large and is_turned)
+        for devices in self._devices.for_searches(count, load.is_large, splits_well):
             program = self._program(plan, dtype, devices, method.function, plan)
             reader = None
             if self._memories:
