@@ -43,7 +43,7 @@ class Templates:
     ) -> Iterator[tuple[Sequence[Example], list[list[str]]]]:
         for start in range(0, len(examples), _INPUTS_AT_A_TIME):
             part, count = examples[start : start + _INPUTS_AT_A_TIME], self._config.data.templates
-            yield part, [self.retriever(example.source, count or 1) for example in part]
+            yield part, self.retriever([example.source for example in part], count or 1)
 
     def pairs(self, examples: Sequence[Example], candidates: list[list[str]]) -> list[Encoded]:
         features, pairs = self._features, []

@@ -1,5 +1,6 @@
 """Tags, knowledge, templates and Chinese words."""
 
+import bm25s
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from d2tjax import D2TError, recipes
 from d2tjax.config.schema import Data
+from d2tjax.data import retrieval
 from d2tjax.data.documents import shortened
 from d2tjax.data.example import Example, Record, Source
 from d2tjax.data.features import Features
@@ -166,6 +168,26 @@ def test_retrieval_ranks_training_texts_but_never_an_input_s_own(tmp_path):
     for name, content in retriever.files().items():
         (tmp_path / name).write_bytes(content)
     for each in (retriever, Retriever.read(locate(tmp_path))):
-        assert each(document("red fox runs").source, 9) == ["c", "d", "e"]
-        assert each(document("a hen").source, 1) == ["d"]
-        assert len(each(document("unheard").source, 2)) == 2
+        fox, hen, unheard = (document(text).source for text in ("red fox runs", "a hen", "unheard"))
+        assert each([fox], 9) == [["c", "d", "e"]]
+        assert each([hen, unheard], 2) == [["d", "a"], ["a", "b"]]
+
+
+def test_retrieval_ranks_as_the_library_scores():
+    random = np.random.RandomState(0)
+    texts = [random.choice(list("abcdefghijkl"), random.randint(1, 7)).tolist() for _ in range(150)]
+    train = [document(" ".join(words), str(row)) for row, words in enumerate(texts)]
+    library = bm25s.BM25()
+    library.index(texts, show_progress=False)
+    found = Retriever.of(train)([each.source for each in train], 5)
+    for words, rows in zip(texts, found, strict=True):
+        scores = library.get_scores(words)
+        scores[[sorted(other) == sorted(words) for other in texts]] = -1
+        np.testing.assert_allclose(scores[list(map(int, rows))], np.sort(scores)[:-6:-1], 1e-5)
+
+
+def test_a_common_word_finds_only_the_inputs_where_it_weighs_most(monkeypatch):
+    monkeypatch.setattr(retrieval, "_ROWS_OF_A_WORD", 2)
+    texts = "hen", "red old fox runs", "red fox", "red old cat", "red dog"
+    retriever = Retriever.of([document(text, text) for text in texts])
+    assert retriever([document("red").source], 3) == [["red fox", "red dog", "hen"]]
