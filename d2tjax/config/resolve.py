@@ -100,9 +100,11 @@ def stages_of(config: Config) -> list[Stage]:
             # A student is only as faithful as the texts that it learns from.
             base["decode"] = {"check": config.train.skip_noisy}
         tree = merge(base, flatten(changes.model_dump())) | {"name": name}
-        caps = [config.train.steps, validate(Stage, tree, f"stages.{name}.").train.steps]
-        cap = min(filter(None, caps), default=None)
-        stages.append(validate(Stage, merge(tree, {"train.steps": cap})))
+        own = validate(Stage, tree, f"stages.{name}.")
+        cap = min(filter(None, (config.train.steps, own.train.steps)), default=None)
+        # A classifier has no text to score.
+        select = own.train.select if own.model.writes or own.train.select == "last" else "loss"
+        stages.append(validate(Stage, merge(tree, {"train.steps": cap, "train.select": select})))
     return stages
 
 

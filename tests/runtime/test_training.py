@@ -133,8 +133,8 @@ def test_training_stops_early_and_keeps_the_best_weights(train, tmp_path):
 
 
 def test_a_decoded_score_can_choose_the_checkpoint(train):
-    run = train("run", {"train.select": "chrf"})
-    assert events(run, "valid")[0]["chrf"] == d2tjax.evaluate(run, "valid")["chrf"]
+    run = train("run", {"train.select": "chrf", "checks": True})
+    assert events(run, "valid")[-1]["chrf"] == d2tjax.evaluate(run, "valid")["chrf"]
     history = [{"loss": 2, "bleu": 30}, {"loss": 1, "bleu": 20}, {"loss": 0.5, "bleu": 20}]
     assert ranked(history, "bleu") == [history[0], history[2], history[1]]
     assert has_stalled(history, Train(select="bleu", patience=2))
