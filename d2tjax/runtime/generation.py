@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.typing import DTypeLike
 
 from d2tjax.config.schema import Decode
 from d2tjax.data.batch import SourceBatch
@@ -51,6 +50,7 @@ class _Form(NamedTuple):
 class _Worker(NamedTuple):
     program: Program
     reader: Program | None
+    form: _Form
     shared: tuple[Params, Any]
     """The weights and the knobs, on the program's devices."""
 
@@ -99,7 +99,7 @@ class Generator:
         """With `keeps_memories`, calls for the same weights and examples encode only once."""
         self._memories = _Memories(devices) if keeps_memories else None
         self._model, self._features, self._devices = model, features, devices
-        self.programs: dict[tuple[Hashable, DTypeLike, Devices], Program] = {}
+        self.programs: dict[tuple[Hashable, _Form, Devices], Program] = {}
         self._reranker, self._checker, self._size = reranker, checker, 0
         self._params: Params = None
         self._forms: dict[_Form, Params] = {}
@@ -164,7 +164,7 @@ class Generator:
             try:
                 if self._memories and worker.reader and is_first:
                     read = functools.partial(worker.reader, worker.shared[0], source)
-                    source = self._memories.of(call, (config.precision, plan.places), read)
+                    source = self._memories.of(call, (worker.form, plan.places), read)
                 results = list(map(np.asarray, worker.program(worker.shared, (source, rows))))
             finally:
                 idle.put(worker)
@@ -210,18 +210,18 @@ class Generator:
         # The product of a single row reads the usual layout in order.
         is_single = isinstance(plan, Plan) and plan.hypotheses + plan.drafted == plan.places == 1
         is_turned = self._devices.is_cpu and dtype == np.float32 and not is_single
-        weights = self._in_form(_Form(dtype, is_turned))
+        weights = self._in_form(form := _Form(dtype, is_turned))
         workers = []
         # Turned weights split between cores by rows, so even a second core pays.
         splits_well = load.is_heavy or (load.is_large and is_turned)
         for devices in self._devices.for_searches(count, load.is_large, splits_well):
-            program = self._program(plan, dtype, devices, method.function, plan)
+            program = self._program(plan, form, devices, method.function, plan)
             reader = None
             if self._memories:
-                reader = self._program(("read", plan.places), dtype, devices, _read, plan.places)
+                reader = self._program(("read", plan.places), form, devices, _read, plan.places)
             own = weights if devices is self._devices else jax.device_get(weights)
             shared = devices.replicate((own, method.knobs(seed)))
-            workers.append(_Worker(program, reader, shared))
+            workers.append(_Worker(program, reader, form, shared))
         self._placed[request] = workers
         return workers
 
@@ -236,12 +236,12 @@ class Generator:
     def _program(
         self,
         name: Hashable,
-        dtype: DTypeLike,
+        form: _Form,
         devices: Devices,
         function: Callable[..., Any],
         *static: Any,
     ) -> Program:
-        if (name, dtype, devices) not in self.programs:
+        if (name, form, devices) not in self.programs:
             mapped = devices.map_rows(functools.partial(function, self._model, *static))
-            self.programs[name, dtype, devices] = Program(devices, mapped, products=dtype)
-        return self.programs[name, dtype, devices]
+            self.programs[name, form, devices] = Program(devices, mapped, products=form.dtype)
+        return self.programs[name, form, devices]

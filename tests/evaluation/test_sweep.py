@@ -126,3 +126,16 @@ def test_a_faulty_sweep_is_refused_before_it_starts(run, grid, options, message)
     with pytest.raises(D2TError, match=message):
         d2tjax.sweep(run, grid, **options)
     assert not (d2tjax.load(run).folder.path / "sweep.jsonl").exists()
+
+
+def test_settings_that_hold_the_weights_in_different_forms_share_a_sweep(
+    trained, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("d2tjax.layers.weights._WORTH_TURNING", 1)
+    # With no room to keep its results, the encoder runs for each setting.
+    monkeypatch.setattr("d2tjax.runtime.generation._MOST_MEMORY_BYTES", 0)
+    run = str(shutil.copytree(trained.folder.path, tmp_path / "run"))
+    alone = {"devices": 1, "decode.batch_size": 1}
+    rows = d2tjax.sweep(run, alone | {"decode.beam_size": "1,2"})
+    assert [row["decode.beam_size"] for row in rows] == [1, 2]
+    assert rows[1]["bleu"] == d2tjax.evaluate(run, "valid", alone | {"decode.beam_size": 2})["bleu"]
